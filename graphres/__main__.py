@@ -1,0 +1,3 @@
+from graphres.commands import main
+
+main()

@@ -1,0 +1,73 @@
+"""The command line. A command parses, calls the library and prints.
+
+Commands import the library only when they run, so that `--help` and a mistyped option answer at once.
+"""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from graphres.commands import demo, export, lookup, query, run, status
+from graphres.errors import GraphresError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (
+            click.ClickException,
+            click.exceptions.Exit,
+            click.Abort,
+            KeyboardInterrupt,
+            SystemExit,
+            BrokenPipeError,
+        ):
+            raise
+        except BaseException as error:  # a panic in a native library is not an Exception
+            if os.environ.get("GRAPHRES_DEBUG"):
+                raise
+            raise click.ClickException(_describe(error)) from None
+
+
+def _describe(error: BaseException) -> str:
+    from graphres.commands.terminal import printable
+
+    if isinstance(error, GraphresError):
+        return "\n".join(map(printable, str(error).split("\n")))
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror or error}. Mend that and try again."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try again with more --shards, or on a larger machine."
+    return f"graphres failed unexpectedly ({type(error).__name__}). Set GRAPHRES_DEBUG=1 for details, and please report it."
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="graphres")
+def cli() -> None:
+    """Resolve records and identifier sightings into people and households whose IDs last.
+
+    Start with `graphres demo`.
+    """
+
+
+for command in (
+    demo.demo,
+    run.run,
+    run.rebuild,
+    status.status,
+    export.export,
+    lookup.lookup,
+    lookup.history,
+    query.query,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    cli(prog_name="graphres")

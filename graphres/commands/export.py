@@ -1,0 +1,41 @@
+"""`export`."""
+
+from pathlib import Path
+
+import click
+
+from graphres.commands.options import config_option, json_option, published_ledger
+
+TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
+
+
+@click.command()
+@click.argument("table", type=click.Choice(TABLES))
+@config_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv, .tsv, .parquet, .jsonl or .json file.",
+)
+@click.option(
+    "--since", type=click.IntRange(0, 2**31), metavar="RUN", help="For changes: those of every run after this one."
+)
+@json_option
+def export(table: str, config_file: Path, output: Path | None, since: int | None, as_json: bool) -> None:
+    """Write a table of the last run, as CSV on standard output or to a file.
+
+    Example: graphres export changes --since 3 -o changes.parquet
+    """
+    if since is not None and table != "changes":
+        raise click.UsageError("--since goes with `export changes`.")
+    from graphres.publish import views
+    from graphres.publish.export import as_csv, write_table
+
+    ledger = published_ledger(config_file)
+    frame = views.changes(ledger, since) if table == "changes" else getattr(views, table)(ledger)
+    if output:
+        write_table(frame, output)
+        click.echo(f"Wrote {frame.height:,} rows to {output}.", err=True)
+    else:
+        click.echo((frame.write_json() + "\n" if as_json else as_csv(frame)).encode(), nl=False)

@@ -1,0 +1,90 @@
+"""`lookup` and `history`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphres.commands.options import config_option, json_option, print_json, published_ledger
+
+SHOWN_MEMBERS = 50
+
+
+@click.command()
+@click.argument("ref")
+@config_option
+@json_option
+def lookup(ref: str, config_file: Path, as_json: bool) -> None:
+    """Show the entity or household that REF names: source:id, identifier_type:value or a PID.
+
+    Example: graphres lookup email:ann@example.org
+    """
+    from graphres.answers import lookup as answers
+
+    (print_json if as_json else print_entity)(answers.lookup(published_ledger(config_file), ref))
+
+
+@click.command()
+@click.argument("ref")
+@config_option
+@json_option
+def history(ref: str, config_file: Path, as_json: bool) -> None:
+    """Show the merges, splits and other changes of a PID, or of each PID that a member has held.
+
+    Example: graphres history crm:1042
+    """
+    from graphres.answers import history as answers
+
+    (print_json if as_json else print_history)(answers.history(published_ledger(config_file), ref))
+
+
+def print_entity(answer: dict[str, Any]) -> None:
+    from graphres.commands.terminal import heading, say, table
+    from graphres.errors import counted
+
+    if answer.get("redirected_from"):
+        say(f"{answer['ref']} redirects to {answer['pid']}.")
+    if answer["status"] == "retired":
+        say(f"{answer['pid']} is retired: no entity holds it now. See `graphres history {answer['pid']}`.")
+        return
+    if answer["status"] != "active":
+        say(f"{answer['ref']} is {answer['status']} ({answer['reason']}).")
+        return
+    if answer["level"] == "household":
+        say(f"{answer['household_pid']}  household, {counted(answer['size'], 'person', 'people')}", "bold")
+    else:
+        home = f", in household {answer['household_pid']}" if answer["household_pid"] else ""
+        say(f"{answer['pid']}  {answer['type']}, {counted(answer['size'], 'member')}{home}", "bold")
+    if answer.get("fields"):
+        heading("Golden record")
+        rows = [[field, cell["value"], f"{cell['source']}:{cell['id']}"] for field, cell in answer["fields"].items()]
+        table(["field", "value", "from"], rows)
+    heading("Members")
+    members = [[f"{row['source']}:{row['id']}", row.get("pid")] for row in answer["members"]]
+    table(["", ""], members[:SHOWN_MEMBERS], header=False)
+    if len(members) > SHOWN_MEMBERS:
+        say(f"  and {len(members) - SHOWN_MEMBERS:,} more (--json lists all)")
+    if answer.get("refused"):
+        heading("Refused merges")
+        rows = [
+            [f"{row['source']}:{row['id']}", f"{row['other_source']}:{row['other_id']}", row["reason"]]
+            for row in answer["refused"][:SHOWN_MEMBERS]
+        ]
+        table(["", "", ""], rows, header=False)
+
+
+def print_history(answer: dict[str, Any]) -> None:
+    from graphres.commands.terminal import heading, say, table
+
+    now = "" if answer["ref"] == answer["pid"] else f"{answer['ref']} leads to "
+    say(f"{now}{answer['pid']} ({answer['status']})", "bold")
+    words = {"merged": "merged into", "split": "split from"}
+    rows = [
+        [row["run"], row["as_of"], row["pid"], f"{words.get(row['change'], row['change'])} {row['other_pid'] or ''}"]
+        for row in answer["changes"]
+    ]
+    table(["run", "as of", "PID", "change"], rows)
+    if answer["tenure"]:
+        heading("PIDs held")
+        spells = [[row["level"], row["pid"], row["from_run"], row["to_run"] or "now"] for row in answer["tenure"]]
+        table(["level", "PID", "from run", "to run"], spells)

@@ -1,0 +1,34 @@
+"""`query`."""
+
+from pathlib import Path
+
+import click
+
+from graphres.commands.options import config_option, engine_option, json_option, print_json
+
+
+@click.command()
+@click.argument("cypher")
+@config_option
+@engine_option
+@click.option("--max-rows", type=click.IntRange(1), default=100_000, show_default=True, help="Refuse a larger result.")
+@click.option(
+    "--timeout", type=click.IntRange(1, 86_400), default=60, show_default=True, help="Give up after this many seconds."
+)
+@json_option
+def query(cypher: str, config_file: Path, engine: str | None, max_rows: int, timeout: int, as_json: bool) -> None:
+    """Run a read-only Cypher query on the graph.
+
+    Example: graphres query "MATCH (e:Entity) RETURN e.pid, e.size ORDER BY e.size DESC LIMIT 5"
+    """
+    from graphres.answers import query as answers
+    from graphres.commands.terminal import say, table
+    from graphres.config import load_config
+
+    answer = answers.query(load_config(config_file), cypher, max_rows, timeout, engine)
+    if answer.notice:
+        say(f"Note: {answer.notice}", "yellow", stderr=True)
+    if as_json:
+        print_json([dict(zip(answer.columns, row, strict=True)) for row in answer.rows])
+    else:
+        table(answer.columns, [[str(cell) if type(cell) is int else cell for cell in row] for row in answer.rows])

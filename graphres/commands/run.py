@@ -1,0 +1,88 @@
+"""`run` and `rebuild`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from graphres.commands.options import config_option, engine_option, json_option, print_json
+from graphres.steps import STEPS, STOPS
+
+MAX_SHARDS = 1024
+
+
+def _as_of(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if moment is None or not 1900 <= moment.year < 3000:
+        raise click.BadParameter(f'"{text}" is not a date such as 2026-01-31.')
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+@click.command()
+@config_option
+@click.option("--full", is_flag=True, help="Resolve everything again, not only what changed. The result is the same.")
+@click.option(
+    "--shards", type=click.IntRange(1, MAX_SHARDS), default=1, metavar="N", help="Work on 1/N of the graph at a time."
+)
+@engine_option
+@click.option(
+    "--until",
+    type=click.Choice(STOPS),
+    metavar="STEP",
+    help=f"Stop after this step and publish nothing: {', '.join(STEPS)}; or household.STEP.",
+)
+@click.option("--as-of", callback=_as_of, metavar="DATE", help="Count ttl and retention back from this day, not today.")
+@click.option("--allow-deletes", is_flag=True, help="Go on even if much of a source is missing.")
+@json_option
+def run(
+    config_file: Path,
+    full: bool,
+    shards: int,
+    engine: str | None,
+    until: str | None,
+    as_of: datetime | None,
+    allow_deletes: bool,
+    as_json: bool,
+) -> None:
+    """Read the sources, resolve them and publish the result.
+
+    Example: graphres run --as-of 2026-01-31
+    """
+    from graphres.commands.summary import print_summary
+    from graphres.commands.terminal import say, watch_step
+    from graphres.config import load_config
+    from graphres.pipeline import run as pipeline
+    from graphres.progress import Progress
+
+    options = pipeline.Options(full, shards, engine, until, as_of, allow_deletes)
+    report = pipeline.run(load_config(config_file), options, Progress(watch_step))
+    for notice in report["notices"]:
+        say(f"Note: {notice}", "yellow", stderr=True)
+    if as_json:
+        print_json(report)
+    else:
+        print_summary(report)
+
+
+@click.command()
+@config_option
+@engine_option
+@json_option
+def rebuild(config_file: Path, engine: str | None, as_json: bool) -> None:
+    """Make the graph and the output files again from the ledger. No PID changes.
+
+    Example: graphres rebuild
+    """
+    from graphres.config import load_config
+    from graphres.pipeline import rebuild as pipeline
+
+    number = pipeline.rebuild(load_config(config_file), engine)
+    if as_json:
+        print_json({"run": number})
+    else:
+        click.echo(f"The graph and the outputs reflect run {number}.")

@@ -1,0 +1,43 @@
+"""A run's report, for a person to read."""
+
+from typing import Any
+
+from graphres.commands.terminal import heading, say, table
+from graphres.errors import counted
+
+
+def print_summary(report: dict[str, Any]) -> None:
+    if not report["published"]:
+        say(f"Stopped after {report['until']}. Nothing was published; `graphres query` shows the graph as it is now.")
+        return
+    kind = "full" if report["full"] else f"{counted(report['in_scope'], 'member')} in scope"
+    say(f"Run {report['run']}, as of {report['as_of'][:10]}: published in {report['seconds']:.1f} s ({kind})", "bold")
+    say(
+        f"  In:  {counted(report['members'], 'member')} ({counted(report['records'], 'record')}, "
+        f"{counted(report['identifiers'], 'identifier')}), {counted(report['links'], 'link')}, "
+        f"{counted(report['matches'], 'scored pair')}"
+    )
+    say(f"  Out: {counted(report['entities'], 'entity', 'entities')}, {counted(report['households'], 'household')}")
+
+    heading("Changes")
+    kinds = ["new", "merged", "split", "retired", "restored", "changed"]
+    levels = {"entities": report["changes"]["entity"], "households": report["changes"]["household"]}
+    table(["", *kinds], [[name, *(tally[kind] for kind in kinds)] for name, tally in levels.items()])
+
+    sections = {
+        "Largest entities (graphres lookup PID)": [
+            [row["pid"], row["type"], counted(row["size"], "member")] for row in report["largest"]
+        ],
+        "Pruned identifiers (graphres export pruned)": [
+            [row["count"], row["type"], row["worst"].replace("with", "with up to" if row["count"] > 1 else "with", 1)]
+            for row in report["pruned"]
+        ],
+        "Refused merges (graphres export refused)": [[row["count"], row["reason"]] for row in report["refused"]],
+        "Rejected values (graphres export rejected)": [
+            [row["count"], f"{row['source']}.{row['column']}", row["reason"]] for row in report["rejected"]
+        ],
+    }
+    for title, rows in sections.items():
+        if rows:
+            heading(title)
+            table([""] * len(rows[0]), rows, header=False)

@@ -1,0 +1,55 @@
+"""Text and tables for people. Users' values are never read as markup or as terminal codes."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from graphres.progress import StepTime
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(value: object) -> str:
+    return "" if value is None else _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(value))
+
+
+def _console(*, stderr: bool = False) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, highlight=False, width=None if is_terminal else 100_000)
+
+
+def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
+    _console(stderr=stderr).print(Text(printable(text), style), soft_wrap=True)
+
+
+def heading(text: str) -> None:
+    say()
+    say(text, "bold")
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, header: bool = True) -> None:
+    rows = list(rows)
+    grid = Table(box=box.SIMPLE_HEAD if header else None, show_header=header, show_edge=False, pad_edge=False)
+    for place, name in enumerate(columns):
+        is_numeric = all(isinstance(row[place], int | float | None) for row in rows)
+        grid.add_column(Text(printable(name)), justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(
+            *(Text(f"{cell:,}" if type(cell) is int and abs(cell) < 10**12 else printable(cell)) for cell in row)
+        )
+    _console().print(Padding(grid, (0, 0, 0, 2), expand=False))
+
+
+@contextmanager
+def watch_step(step: StepTime) -> Iterator[None]:
+    """A spinner while a step runs, and a line when it ends, on standard error."""
+    with _console(stderr=True).status(step.title):
+        yield
+    say(f"  {step.title:<28}{step.seconds:7.2f} s", "dim", stderr=True)

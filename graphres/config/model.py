@@ -1,0 +1,135 @@
+"""The shape of graphres.toml. docs/configuration.md describes every key."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import Field, StrictBool, field_validator, model_validator
+
+from graphres.config.identifiers import BUILT_IN, IdentifierType, Shared
+from graphres.config.values import Count, Duration, Name, Section, Text
+from graphres.errors import suggestion
+
+DateOrder = Literal["dmy", "mdy"]
+Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each two in a row make a link
+
+
+class RecordsSource(Section):
+    """A full snapshot of records."""
+
+    kind: Literal["records"]
+    path: Text
+    id: Text
+    type: Name = "person"
+    fields: dict[Text, Text] | None = None
+    identifiers: Identifiers = Field(default_factory=dict)
+    duplicate_free: StrictBool = False
+    time: Text | None = None
+    date_order: DateOrder | None = None
+
+
+class LinksSource(Section):
+    """Sightings: the identifiers in one row were seen together."""
+
+    kind: Literal["links"]
+    path: Text
+    identifiers: Annotated[Identifiers, Field(min_length=1)]
+    time: Text | None = None
+    date_order: DateOrder | None = None
+    consent: Text | None = None
+    retention: Duration | None = None
+
+
+class MatchesSource(Section):
+    """A snapshot of pairs of records that were scored elsewhere."""
+
+    kind: Literal["matches"]
+    path: Text
+    records: Annotated[list[Text], Field(min_length=1, max_length=2)]
+    left: Text
+    right: Text
+    score: Text | None = None
+
+    @field_validator("records", mode="before")
+    @classmethod
+    def _one_or_two(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+
+Source = RecordsSource | LinksSource | MatchesSource
+S = TypeVar("S", RecordsSource, LinksSource, MatchesSource)
+
+
+class Settings(Section):
+    """What the file says."""
+
+    store: Text = ".graphres"
+    output: Text = "out"
+    engine: Text = "embedded"
+    region: str = "US"
+    secret: str | None = Field(default=None, repr=False)  # `${NAME}` is left as it is until a run needs it
+    shared: Shared = "most"
+    max_records: Count = 100  # an identifier on more records is a hub
+    sources: Annotated[dict[Name, Annotated[Source, Field(discriminator="kind")]], Field(min_length=1)]
+    identifiers: dict[Name, IdentifierType] = Field(default_factory=dict)
+
+    @field_validator("region")
+    @classmethod
+    def _known_region(cls, region: str) -> str:
+        import phonenumbers
+
+        if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+            raise ValueError('use a two-letter ISO country code, such as "US" or "GB"')
+        return region.upper()
+
+    @field_validator("output", "store")
+    @classmethod
+    def _local(cls, folder: str) -> str:
+        if "://" in folder:
+            raise ValueError("use a local folder")
+        return folder
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in self.sources:
+            if name in self.types:
+                raise ValueError(f'"{name}" names both a source and an identifier type. Rename the source')
+        for name in self.identifiers:
+            if name not in self.types and name not in BUILT_IN:
+                hint = suggestion(name, self.types)
+                raise ValueError(f"no source has identifiers of the type in [identifiers.{name}].{hint}")
+        records = self.of_kind(RecordsSource)
+        for name, source in self.of_kind(MatchesSource).items():
+            for side in source.records:
+                if side not in records:
+                    hint = suggestion(side, records)
+                    raise ValueError(f'sources.{name}.records names "{side}", which is not a records source.{hint}')
+            if source.left == source.right:
+                raise ValueError(f"sources.{name}.left and .right name the same column. Name one for each side")
+        return self
+
+    def of_kind(self, kind: type[S]) -> dict[str, S]:
+        return {name: source for name, source in self.sources.items() if isinstance(source, kind)}
+
+    @cached_property
+    def types(self) -> dict[str, IdentifierType]:
+        """Every identifier type that a source uses: the file's settings over the built-in ones."""
+        sources = [source for source in self.sources.values() if not isinstance(source, MatchesSource)]
+        types = {}
+        for name in sorted({name for source in sources for name in source.identifiers.values()}):
+            given = self.identifiers.get(name, IdentifierType()).model_dump(exclude_unset=True)
+            types[name] = IdentifierType().model_copy(update={"shared": self.shared, **BUILT_IN.get(name, {}), **given})
+        return types
+
+
+class Config(Settings):
+    """The settings, and the file that their paths are relative to."""
+
+    file: Path
+
+    def locate(self, path: str) -> Path:
+        return self.file.parent / Path(path).expanduser()
+
+    def place(self, source: str, key: str) -> str:
+        """Where a setting of a source stands, for error messages."""
+        return f"{self.file.name}, sources.{source}.{key}"

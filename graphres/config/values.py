@@ -1,0 +1,34 @@
+"""The kinds of value that settings take."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1), "y": timedelta(days=365)}
+
+
+class Section(BaseModel):
+    """A table of the file: unknown keys are errors, and nothing changes once it is read."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _duration(value: object) -> timedelta:
+    found = re.fullmatch(r"([1-9]\d{0,5}) ?([hdwy])", str(value).strip().lower())
+    if not found or int(found[1]) * _UNITS[found[2]] > 200 * _UNITS["y"]:
+        raise ValueError('write a number and a unit (h, d, w or y), such as "90d", of at most 200 years')
+    return int(found[1]) * _UNITS[found[2]]
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,99}", value):
+        raise ValueError("a name is up to 100 letters, digits, spaces, dots, dashes or underscores")
+    return value
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Name = Annotated[str, AfterValidator(_name)]
+Text = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]

@@ -1,0 +1,80 @@
+"""Writes the made-up company as a project, and scores a result against its truth."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from graphres.demo import crm, web
+from graphres.demo.population import population
+from graphres.quality.scores import Score, pairwise
+
+FIRST_DAY = datetime(2026, 3, 2)
+CONFIG = """\
+# A made-up company, written by `graphres demo`. docs/configuration.md describes every key.
+
+[sources.crm]
+kind = "records"        # a full snapshot each day
+path = "crm.csv"
+id = "customer_id"
+identifiers = { email = "email", phone = "phone", user_id = "user_id" }
+
+[sources.web]
+kind = "links"          # the identifiers in one row were seen together; the days add up
+path = "events/*.csv"
+time = "ts"
+identifiers = { anonymous_id = "cookie", device_id = "device", user_id = "user_id", email = "email", ip = "ip" }
+"""
+
+
+@dataclass
+class Company:
+    folder: Path
+    size: int
+    seed: int = 1
+    _owners: list[pl.DataFrame] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.people = population(self.size, self.seed)
+        (self.folder / "events").mkdir(parents=True, exist_ok=True)
+        self.config_file.write_text(CONFIG, encoding="utf-8")
+        for source, column in (("email", "email"), ("email", "work_email"), ("user_id", "user_id")):
+            self._own(self.people, source, pl.col(column), "person")
+        self._own(self.people, "phone", "+1" + pl.col("phone"), "person")
+
+    @property
+    def config_file(self) -> Path:
+        return self.folder / "graphres.toml"
+
+    def deliver(self, day: int) -> datetime:
+        """Write the files of one day, counted from 1. Returns its date."""
+        date = FIRST_DAY + timedelta(days=day - 1)
+        records, events = crm.customers(self.people, self.seed, day), web.events(self.people, self.seed, day, date)
+        records.select(crm.COLUMNS).write_csv(self.folder / "crm.csv")
+        events.select(web.COLUMNS).write_csv(self.folder / "events" / f"{date:%Y-%m-%d}.csv")
+        self._own(records, "crm", pl.col("customer_id"), "person")
+        self._own(events, "cookie", pl.col("anonymous_id"), "owner")
+        self._own(events, "device", pl.col("device_id"), "owner")
+        return date
+
+    def truth(self) -> pl.DataFrame:
+        """(source, id, person, household) for each member that truly is one person's."""
+        owners = pl.concat(self._owners).unique().filter(pl.len().over("source", "id") == 1)
+        return owners.join(self.people.select("person", "household"), on="person")
+
+    def score(self, members: pl.DataFrame) -> tuple[Score, Score]:
+        """Pairwise scores of a `members` table, over those members: for people, and for households."""
+        known = members.join(self.truth(), on=["source", "id"])
+        return pairwise(known["pid"], known["person"]), pairwise(known["household_pid"], known["household"])
+
+    def _own(self, rows: pl.DataFrame, source: str, value: pl.Expr, person: str) -> None:
+        self._owners.append(
+            rows.select(id=value, person=person).drop_nulls().unique().with_columns(source=pl.lit(source))
+        )
+
+
+def churn(before: pl.DataFrame, after: pl.DataFrame) -> float:
+    """Of the members with a PID in one `members` table that are also in the next, the share whose PID differs."""
+    both = before.drop_nulls("pid").join(after, on=["source", "id"])
+    return both.filter(pl.col("pid").ne_missing(pl.col("pid_right"))).height / max(both.height, 1)

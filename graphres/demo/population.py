@@ -1,0 +1,87 @@
+"""The made-up people, and the homes, offices and cafes where they go online."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from graphres.demo import words
+
+HOUSEHOLD_SIZES = {1: 0.30, 2: 0.35, 3: 0.17, 4: 0.13, 5: 0.05}
+OFFICE_SIZE = 60
+PEOPLE_A_CAFE = 40
+PEOPLE_A_LIBRARY = 500
+
+
+@dataclass
+class Dice:
+    """Seeded random columns of one length."""
+
+    rng: np.random.Generator
+    size: int
+
+    def chance(self, probability: float) -> pl.Series:
+        return pl.Series(self.rng.random(self.size) < probability)
+
+    def below(self, high: int) -> pl.Series:
+        return pl.Series(self.rng.integers(0, max(high, 1), self.size))
+
+    def pick(self, options: Sequence[object], *, skewed: bool = False) -> pl.Series:
+        weights = 1 / (np.arange(len(options)) + 8.0) if skewed else np.ones(len(options))
+        return pl.Series(options).gather(self.rng.choice(len(options), self.size, p=weights / weights.sum()))
+
+    def compound(self) -> pl.Series:
+        return self.pick(words.STEMS) + self.pick(words.ENDINGS)
+
+
+def scrambled(number: pl.Expr, digits: int) -> pl.Expr:
+    """Distinct numbers below 10**digits stay distinct, and look random."""
+    mixed = (number.cast(pl.Int128) * 7_919_482_653_917 + 1_618_033_988_749) % 10**digits
+    return mixed.cast(pl.Int64).cast(pl.String).str.zfill(digits)
+
+
+def ip_address(network: int, number: pl.Expr) -> pl.Expr:
+    return pl.format("{}.{}.{}.{}", number // 2**24 + network, number // 2**16 % 256, number // 256 % 256, number % 256)
+
+
+def population(size: int, seed: int) -> pl.DataFrame:
+    """One row a person. `joins` is the day from which the company knows them."""
+    rng = np.random.default_rng([seed, 0])
+    dice = Dice(rng, size)
+    sizes = rng.choice(list(HOUSEHOLD_SIZES), size, p=list(HOUSEHOLD_SIZES.values()))
+    homes = pl.DataFrame({"household": np.arange(size)}).with_columns(
+        home_name=dice.pick(words.FAMILY_NAMES, skewed=True).zip_with(dice.chance(0.5), dice.compound()),
+        street=pl.format("{} {} {}", dice.below(2000) + 1, dice.compound(), dice.pick(words.STREET_KINDS)),
+        town=pl.Series(rng.zipf(1.3, size) % 2500),
+        has_tablet=dice.chance(0.15) & pl.Series(sizes > 1),
+    )
+    towns = Dice(rng, 2500).compound()
+    people = homes[np.repeat(np.arange(size), sizes)[:size]].with_columns(person=pl.int_range(size))
+    person = pl.col("person")
+    people = people.with_columns(
+        given_name=dice.pick(words.GIVEN_NAMES),
+        family_name=pl.when(dice.chance(0.8)).then("home_name").otherwise(dice.compound()),
+        birth_date=pl.date(1945, 1, 1) + pl.duration(days=dice.below(62 * 365)),
+        city=towns.gather(people["town"]),
+        postcode=(pl.col("town") * 35 + pl.col("household") % 7 + 10_000).cast(pl.String),
+        phone=pl.format("{}{}", dice.pick(words.AREA_CODES), (person * 7_654_321 + 13) % 7_999_999 + 2_000_000),
+        user_id=pl.when(dice.chance(0.75)).then("u" + scrambled(person, 9)),
+        browsers=dice.below(3) + 1,
+        has_app=dice.chance(0.4),
+        office=pl.when(dice.chance(0.35)).then(dice.below(size // 3 // OFFICE_SIZE)),
+        cafe=dice.below(size // PEOPLE_A_CAFE),
+        library=dice.below(size // PEOPLE_A_LIBRARY),
+        joins=pl.when(dice.chance(0.95)).then(1).otherwise(dice.below(10) + 2),
+    )
+    mailbox = (
+        pl.format("{}.{}", "given_name", "family_name")
+        .str.normalize("NFD")
+        .str.to_lowercase()
+        .str.replace_all("[^a-z.]", "")
+    )
+    namesake = pl.int_range(pl.len()).over(mailbox)
+    mailbox += pl.when(namesake > 0).then((namesake + 1).cast(pl.String)).otherwise(pl.lit(""))
+    return people.with_columns(
+        email=mailbox + "@" + dice.pick(words.EMAIL_DOMAINS), work_email=mailbox + "@work.example"
+    ).drop("home_name", "town")

@@ -1,0 +1,29 @@
+"""Finds and reads the Cypher files in queries/ and loaders/."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+ROOT = _PACKAGE if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent  # in a wheel, or in a checkout
+
+
+def _code(path: Path) -> str:
+    return re.sub(r"(?m)^\s*//.*\n", "", path.read_text(encoding="utf-8")).strip()
+
+
+@cache
+def query_text(dialect: str, name: str) -> str:
+    """A query without its comments: the dialect's own file if there is one, else the shared one."""
+    own = ROOT / "queries" / dialect / f"{name}.cypher"
+    return _code(own if own.exists() else ROOT / "queries" / "cypher" / f"{name}.cypher")
+
+
+@cache
+def loader_text(dialect: str, name: str) -> str:
+    return _code(ROOT / "loaders" / dialect / f"{name}.cypher")
+
+
+def returned_columns(text: str) -> list[str]:
+    """The names in a query's last RETURN. A query that fills a table writes `AS name` for every column."""
+    return re.findall(r"\bAS (\w+)", text.rpartition("RETURN ")[2])

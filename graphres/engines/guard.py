@@ -1,0 +1,55 @@
+"""Lets through only Cypher that reads the graph.
+
+A read-only connection is not enough: it can still load and write files, and run several statements.
+"""
+
+import re
+
+from graphres.errors import GraphresError
+
+MAX_QUERY_CHARS = 100_000
+MAX_NESTING = 40
+
+_TOKEN = re.compile(
+    r"""(?P<skip> \s+ | //[^\n\r]* | /\*.*?\*/ )
+      | (?P<text> '(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*" )
+      | (?P<quoted> (?:`[^`]*`)+ )
+      | (?P<number> \d+(?:\.\d+)?(?:[eE][-+]?\d+)? )
+      | (?P<word> [^\W\d]\w* )
+      | (?P<open> ['"`] | /\* )
+      | (?P<mark> . )""",
+    re.VERBOSE | re.DOTALL,
+)
+_STARTS = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN"}
+# Clauses that can follow one of the starts, and write or reach outside the graph.
+_FORBIDDEN = {"CREATE", "INSERT", "MERGE", "SET", "DELETE", "DETACH", "REMOVE", "FOREACH", "LOAD", "CALL", "USE"}
+
+
+def check_read_only(query: str) -> str:
+    """Return the query without a closing semicolon, or raise if it could do more than read the graph."""
+    if len(query) > MAX_QUERY_CHARS:
+        raise GraphresError(f"The query is over {MAX_QUERY_CHARS:,} characters long. Shorten it.")
+    tokens = [token for token in _TOKEN.finditer(query) if token.lastgroup != "skip"]
+    if tokens and tokens[-1][0] == ";":
+        query = query[: tokens.pop().start()]
+    if not tokens or tokens[0][0].upper() not in _STARTS:
+        raise _refusal("it must start with MATCH, OPTIONAL MATCH, WITH, UNWIND or RETURN")
+    depth = 0
+    for at, token in enumerate(tokens):
+        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        if depth > MAX_NESTING:
+            raise _refusal(f"its brackets nest more than {MAX_NESTING} deep")
+        if token.lastgroup == "open":
+            raise _refusal(f"a {token[0]} is never closed")
+        if token[0] == ";":
+            raise _refusal("it must be one statement")
+        if token.lastgroup == "number" and re.match(r"\w", query[token.end() : token.end() + 1]):
+            raise _refusal("a number runs into a word")
+        is_property = at > 1 and tokens[at - 1][0] == "." and tokens[at - 2].lastgroup in ("word", "quoted")
+        if token.lastgroup == "word" and token[0].upper() in _FORBIDDEN and not is_property:
+            raise _refusal(f"{token[0].upper()} is not allowed (as a name, write it in backticks)")
+    return query
+
+
+def _refusal(reason: str) -> GraphresError:
+    return GraphresError(f"`query` is read-only and refuses this one: {reason}.")

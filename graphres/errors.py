@@ -1,0 +1,20 @@
+"""Errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GraphresError(Exception):
+    """Says what is wrong, where, and what to do next. The command line prints it and exits 1."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Return ' Did you mean "x"?' for the choice nearest to `word`, or nothing if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def counted(n: int, singular: str, plural: str = "") -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{n:,} {singular if n == 1 else plural or singular + 's'}"

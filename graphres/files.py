@@ -1,0 +1,32 @@
+"""Writing files so that a crash leaves the old content or the new, never part of either."""
+
+import os
+from pathlib import Path
+
+
+def sync(path: Path) -> None:
+    """Force a file, or a folder's list of names, onto the disk."""
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def draft_of(path: Path) -> Path:
+    """Where the next content of `path` is written before `replace` puts it in place."""
+    return path.with_name(f".{path.name}.draft")
+
+
+def replace(draft: Path, path: Path) -> None:
+    sync(draft)
+    os.replace(draft, path)
+    sync(path.parent)
+
+
+def write_text(path: Path, text: str) -> None:
+    draft = draft_of(path)
+    draft.write_text(text, encoding="utf-8")
+    replace(draft, path)

@@ -1,0 +1,85 @@
+"""Works out the members and edges that should exist, from what the sources say."""
+
+from itertools import combinations
+
+import polars as pl
+
+from graphres.config import Config, RecordsSource
+from graphres.graph.keys import with_digests, with_vids
+from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, TIME, Graph, ordered_ends
+from graphres.read.rows import Rows
+
+
+def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> pl.DataFrame:
+    """One member for each record and each distinct identifier, with the settings that the steps need."""
+    mentions = [
+        table.frame.select(source=pl.lit(source), id=pl.col(column).drop_nulls().unique())
+        for table in tables
+        for column, source in table.sources.items()
+        if table.frame[column].count()
+    ]
+    keys = pl.concat([pl.DataFrame(schema={"source": pl.String, "id": pl.String}), *mentions]).unique()
+    return with_vids(with_digests(keys, known).join(_traits(config), on="source")).select(*MEMBERS)
+
+
+def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl.DataFrame:
+    """One link for each two members that share a row, but for two household identifiers."""
+    household = {name for name, settings in config.types.items() if settings.level == "household"}
+    seen = [pl.LazyFrame(schema={"src": pl.Int64, "dst": pl.Int64, "count": pl.Int64, "time": TIME})]
+    for table in tables:
+        if len(table.sources) < 2:
+            continue
+        frame = table.frame
+        for column, source in table.sources.items():
+            frame = with_vid(frame, column, source, members)
+        pairs = list(combinations(table.sources, 2))
+        for a, b in pairs:  # a value that fills two columns of one row was still seen once
+            if table.sources[a] == table.sources[b]:
+                frame = frame.with_columns(pl.when(pl.col(b).ne_missing(pl.col(a))).then(b))
+        seen += [
+            frame.lazy().drop_nulls([a, b]).select(*ordered_ends(a, b), "count", "time")
+            for a, b in pairs
+            if not {table.sources[a], table.sources[b]} <= household
+        ]
+    totals = pl.col("count").sum(), pl.col("time").min().alias("first_seen"), pl.col("time").max().alias("last_seen")
+    return pl.concat(seen).group_by(ENDS).agg(*totals).select(*LINKS).collect()
+
+
+def build_rules(decisions: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """The latest decision on each pair of members. One whose member is absent lies dormant."""
+    ends = members.filter(level="entity").select("vid", "source", "id")
+    for side in ("a", "b"):
+        decisions = decisions.join(
+            ends.rename({"vid": side}), left_on=[f"{side}_source", f"{side}_id"], right_on=["source", "id"]
+        )
+    rules = decisions.sort("position").filter(pl.col("a") != pl.col("b")).select(*ordered_ends("a", "b"), "same")
+    return rules.unique(ENDS, keep="last").select(*RULES)
+
+
+def with_vid(frame: pl.DataFrame, column: str, source: str, members: pl.DataFrame) -> pl.DataFrame:
+    """Replace the IDs in `column` by the vids of those members of `source`, or by null where there is none."""
+    vids = members.filter(source=source).select(pl.col("id").alias(column), "vid")
+    return frame.join(vids, on=column, how="left").with_columns(pl.col("vid").alias(column)).drop("vid")
+
+
+def strongest(pairs: pl.DataFrame) -> pl.DataFrame:
+    """One match for each pair of records, however many sources scored it: the highest score."""
+    return pairs.group_by(ENDS).agg(pl.col("score").max())
+
+
+def _traits(config: Config) -> pl.DataFrame:
+    records = config.of_kind(RecordsSource)
+    limits = {name: 1 for name, source in records.items() if source.duplicate_free}
+    limits |= {name: settings.limit for name, settings in config.types.items() if settings.limit}
+    quotas = {name: number * QUOTA + limits[name] for number, name in enumerate(sorted(limits), 1)}
+    rows = [
+        (name, "record", source.type, "entity", "record", config.max_records, quotas.get(name, 0), "most")
+        for name, source in records.items()
+    ]
+    for name, settings in config.types.items():
+        cap = settings.max_people if settings.level == "household" else settings.hub_above
+        rows.append(
+            (name, "identifier", "", settings.level, settings.strength, cap, quotas.get(name, 0), settings.shared)
+        )
+    columns = ("source", "kind", "type", "level", "role", "cap", "quota", "shared")
+    return pl.DataFrame(rows, schema={name: MEMBERS[name] for name in columns}, orient="row")

@@ -1,0 +1,75 @@
+"""Reads one published run of a store."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from graphres.errors import GraphresError
+from graphres.graph import model
+from graphres.ledger import schema
+from graphres.ledger.manifest import FORMAT, Manifest, Part
+
+MANIFEST = "manifest.json"
+GONE = "_gone"  # in a part after the first: this row's key was deleted
+
+
+@dataclass
+class Ledger:
+    """A table is its first part, with the rows of later parts added or, where it has a key, laid over it."""
+
+    path: Path
+    manifest: Manifest
+    _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        file = path / MANIFEST
+        try:
+            written = json.loads(file.read_bytes())
+            if written["format"] > FORMAT:
+                raise GraphresError(f"The store at {path} was written by a later graphres. Upgrade to open it.")
+            return cls(path, Manifest.model_validate(written))
+        except FileNotFoundError:
+            return cls(path, Manifest(store=""))
+        except (ValueError, KeyError, TypeError):
+            raise GraphresError(f"{file} is damaged. Restore the store from a backup.") from None
+
+    @classmethod
+    def published(cls, path: Path) -> Self:
+        ledger = cls.open(path)
+        if not ledger.manifest.run:
+            raise GraphresError(f"Nothing has been published in {path} yet. Start with `graphres run`.")
+        return ledger
+
+    def scan(self, table: schema.Table) -> pl.LazyFrame:
+        parts = self.manifest.tables.get(table.name)
+        if not parts:
+            return pl.LazyFrame(schema=table.columns)
+        if not table.key or len(parts) == 1:
+            return self.scan_parts(parts)
+        overlay = self.overlay(table, parts[1:]).lazy()
+        first = self.scan_parts(parts[:1]).join(overlay.select(table.key), on=table.key, how="anti")
+        return pl.concat([first, overlay.filter(~pl.col(GONE)).drop(GONE)])
+
+    def table(self, table: schema.Table) -> pl.DataFrame:
+        if table.name not in self._tables:
+            self._tables[table.name] = self.scan(table).collect()
+        return self._tables[table.name]
+
+    def graph(self) -> model.Graph:
+        members = self.table(schema.MEMBERS).select(*model.MEMBERS)
+        return model.Graph(members, self.table(schema.LINKS), self.table(schema.MATCHES), self.table(schema.RULES))
+
+    def overlay(self, table: schema.Table, parts: list[Part]) -> pl.DataFrame:
+        """The last word that `parts` have on each key."""
+        return self.scan_parts(parts).collect().unique(table.key, keep="last")
+
+    def scan_parts(self, parts: list[Part]) -> pl.LazyFrame:
+        paths = [self.path / "tables" / part.file for part in parts]
+        for path in paths:
+            if not path.exists():
+                raise GraphresError(f"{path} is missing. Try again; if it still is, restore the store from a backup.")
+        return pl.scan_parquet(paths, glob=False)

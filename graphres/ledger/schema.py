@@ -1,0 +1,87 @@
+"""The ledger's tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from graphres.graph import model
+
+OUTPUT_FILES = ("members.parquet", "entities.parquet", "changes.parquet", "run.json")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    key: list[str]  # empty for a table that only grows
+    columns: Mapping[str, Any]  # ours; the user's follow, where a table has any
+
+
+PLACEMENT = {
+    "component": pl.Int64,
+    "pid": pl.String,
+    "since": pl.Int32,  # the run from which it has held `pid`: the open spell of its tenure
+    "household_pid": pl.String,
+    "household_since": pl.Int32,
+}
+PRUNING = {"pruned": pl.String, "crowd": pl.Int64, "crowded_by": pl.String}
+
+MEMBERS = Table("members", ["vid"], {**model.MEMBERS, **PLACEMENT, **PRUNING})
+LINKS = Table("links", model.ENDS, model.LINKS)
+MATCHES = Table("matches", model.ENDS, model.MATCHES)
+RULES = Table("rules", model.ENDS, model.RULES)
+REFUSALS = Table(
+    "refusals", [*model.ENDS, "level"], {"src": pl.Int64, "dst": pl.Int64, "level": pl.String, "reason": pl.String}
+)
+ENTITIES = Table(
+    "entities",
+    ["pid"],
+    {
+        "pid": pl.String,
+        "type": pl.String,
+        "size": pl.Int64,
+        "household_pid": pl.String,
+        "leader": pl.Int64,  # its smallest vid
+        "component": pl.Int64,  # at the household level
+    },
+)
+PIDS = Table(
+    "pids",
+    ["pid"],
+    {
+        "pid": pl.String,
+        "level": pl.String,
+        "born": pl.Int32,
+        "status": pl.String,  # active, merged or retired
+        "into": pl.String,  # where a merged PID went; chains are not shortened, so any merge can be undone
+        "anchored": pl.Boolean,  # this and `leader` are as they were when it was last active
+        "leader": pl.Int64,
+    },
+)
+TENURE = Table(  # closed spells
+    "tenure", [], {"digest": pl.Binary, "level": pl.String, "pid": pl.String, "from_run": pl.Int32, "to_run": pl.Int32}
+)
+CHANGES = Table(
+    "changes", [], {"run": pl.Int64, "level": pl.String, "pid": pl.String, "change": pl.String, "other_pid": pl.String}
+)
+REJECTED = Table(
+    "rejected",
+    ["source", "column", "value"],
+    {"source": pl.String, "column": pl.String, "value": pl.String, "reason": pl.String, "count": pl.Int64},
+)
+
+
+def records(source: str) -> Table:
+    """`time` is from the source's own column, and `run` is the run in which the row last changed."""
+    return Table(f"records/{source}", ["id"], {"id": pl.String, "time": model.TIME, "run": pl.Int32})
+
+
+def sightings(source: str) -> Table:
+    """`raw_time` is set only where it is not a time. `read` is the as-of date of the run that first read the row."""
+    columns = {"time": model.TIME, "raw_time": pl.String, "read": model.TIME, "file": pl.String, "count": pl.Int64}
+    return Table(f"sightings/{source}", [], columns)
+
+
+def pairs(source: str) -> Table:
+    return Table(f"pairs/{source}", model.ENDS, model.MATCHES)

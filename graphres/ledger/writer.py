@@ -1,0 +1,72 @@
+"""The right to write to a store, which one process has at a time."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from graphres import files
+from graphres.errors import GraphresError
+from graphres.ledger.ledger import MANIFEST, Ledger
+from graphres.ledger.manifest import Manifest
+
+_FIRST_FILES = {"lock", "secret", ".secret.draft", f".{MANIFEST}.draft"}  # written before the first manifest
+
+
+class Busy(GraphresError):
+    """Another process is writing to the store."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Ledger]:
+    """Lock the store, creating it if need be, and clear away what a killed run left.
+
+    A store that is created here is removed again if the work fails.
+    """
+    created = not path.exists()
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (path / MANIFEST).exists() and {file.name for file in path.iterdir()} - _FIRST_FILES:
+        raise GraphresError(
+            f"{path} holds files but no {MANIFEST}, so it is not a store. Set store to a new folder, or restore a backup."
+        )
+    lock = filelock.FileLock(path / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise Busy(f"Another run is writing to the store at {path}. Wait for it to end, then try again.") from None
+    try:
+        if not (path / MANIFEST).exists():
+            path.chmod(0o700)
+            files.write_text(path / "secret", secrets.token_hex(32))
+            files.write_text(path / MANIFEST, Manifest(store=secrets.token_hex(8)).model_dump_json())
+        ledger = Ledger.open(path)
+        _sweep(ledger)
+        try:
+            yield ledger
+        except BaseException:
+            now = Ledger.open(path)
+            _sweep(now)
+            if created and not now.manifest.run:
+                shutil.rmtree(path, ignore_errors=True)
+            raise
+    finally:
+        lock.release()
+
+
+def retire_files(before: Manifest, after: Ledger) -> None:
+    """Delete the files that neither run names. The previous run's stay, for readers that are part way through it."""
+    files.write_text(after.path / "previous.json", json.dumps(sorted(before.files - after.manifest.files)))
+    _sweep(after)
+
+
+def _sweep(ledger: Ledger) -> None:
+    previous = ledger.path / "previous.json"
+    keep = ledger.manifest.files | set(json.loads(previous.read_bytes()) if previous.exists() else [])
+    shutil.rmtree(ledger.path / "scratch", ignore_errors=True)
+    for file in [*ledger.path.glob("tables/*.parquet"), *ledger.path.glob(".*.draft")]:
+        if file.name not in keep:
+            file.unlink()

@@ -1,0 +1,1 @@
+"""Turns values as people write them into values that can be compared."""

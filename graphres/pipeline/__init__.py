@@ -1,0 +1,1 @@
+"""The daily run (`run`), and what it shares with repairs (`rebuild`)."""

@@ -1,0 +1,33 @@
+"""Checks a run's result before it is published, so that a fault in an engine cannot reach the ledger."""
+
+import polars as pl
+
+from graphres.errors import GraphresError
+from graphres.graph.model import QUOTA
+
+
+def verify(members: pl.DataFrame, entities: pl.DataFrame, rules: pl.DataFrame) -> None:
+    placed = members.drop_nulls("pid")
+    ruled = rules.join(placed.select(src="vid", pid="pid"), on="src").join(
+        placed.select(dst="vid", other="pid"), on="dst"
+    )
+    together = ruled.filter(pl.col("pid") == pl.col("other"))
+    unforced = placed.join(together.filter("same"), on="pid", how="anti")  # a must-link outranks limits and types
+    held = unforced.filter(pl.col("quota") > 0).group_by("pid", "quota").len()
+    records = unforced.filter(kind="record")
+    faults = {
+        "a member is placed twice": members["vid"].n_unique() != members.height,
+        "a record has no entity": members.filter(kind="record")["pid"].null_count() > 0,
+        "two entities share a PID": entities["pid"].n_unique() != entities.height,
+        "the entities' sizes do not add up": entities["size"].sum() != placed.height,
+        "a person has no household": entities.filter(type="person")["household_pid"].null_count() > 0,
+        "a cannot-link is broken": not together["same"].all(),
+        "a limit is broken": (held["len"] > held["quota"] % QUOTA).any(),
+        "an entity has two types": records.n_unique(["pid", "type"]) != records["pid"].n_unique(),
+    }
+    for fault, found in faults.items():
+        if found:
+            raise GraphresError(
+                f"The graph gave a wrong result ({fault}), so nothing was published. "
+                "Try `graphres run --full`, and please report this."
+            )

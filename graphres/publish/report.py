@@ -1,0 +1,53 @@
+"""What a run says of itself, in run.json. It holds counts and PIDs and no personal data, so it can be logged."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from graphres.ledger import schema
+from graphres.ledger.draft import Draft
+from graphres.ledger.lineage import CHANGE_ORDER
+from graphres.progress import Progress
+from graphres.publish.views import PRUNING_REASON
+
+LARGEST = 5
+
+
+def counts(draft: Draft) -> dict[str, Any]:
+    members, entities = draft.table(schema.MEMBERS), draft.table(schema.ENTITIES)
+    changes = draft.table(schema.CHANGES).filter(run=draft.manifest.run)
+    tally = {(level, change): n for level, change, n in changes.group_by("level", "change").len().iter_rows()}
+    largest = entities.top_k(LARGEST, by=["size", "pid"], reverse=[False, True]).sort(
+        "size", "pid", descending=[True, False]
+    )
+    pruned = members.drop_nulls("pruned").sort("crowd", "crowded_by", descending=True)
+    rejected = draft.table(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
+    return {
+        "records": members.filter(kind="record").height,
+        "identifiers": members.filter(kind="identifier").height,
+        "links": draft.table(schema.LINKS).height,
+        "matches": draft.table(schema.MATCHES).height,
+        "entities": entities.height,
+        "households": entities["household_pid"].drop_nulls().n_unique(),
+        "changes": {level: {c: tally.get((level, c), 0) for c in CHANGE_ORDER} for level in ("entity", "household")},
+        "largest": largest.select("pid", "type", "size").to_dicts(),
+        "pruned": _rows(pruned.group_by("pruned", type="source").agg(worst=PRUNING_REASON.first(), count=pl.len())),
+        "refused": _rows(draft.table(schema.REFUSALS).group_by("reason").agg(count=pl.len())),
+        "rejected": _rows(rejected),
+    }
+
+
+def timing(progress: Progress, started: float) -> dict[str, Any]:
+    return {"steps": [asdict(step) for step in progress.steps], "seconds": round(time.perf_counter() - started, 3)}
+
+
+def brief(report: dict[str, Any]) -> dict[str, Any]:
+    """The part of a report that the manifest keeps for every run."""
+    keys = ("run", "started", "as_of", "full", "members", "in_scope", "entities", "households", "changes", "seconds")
+    return {key: report[key] for key in keys}
+
+
+def _rows(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    return frame.sort(-pl.col("count").cast(pl.Int64), pl.exclude("count")).to_dicts()

@@ -1,0 +1,69 @@
+"""The ledger's tables as users see them."""
+
+import polars as pl
+
+from graphres.ledger import schema
+from graphres.ledger.ledger import Ledger
+
+_ENTITY_COLUMNS = ("pid", "type", "size", "household_pid")
+
+_CROWD = (
+    pl.when(pl.col("level") == "household")
+    .then(pl.lit("people"))
+    .when(pl.col("crowded_by") == "")
+    .then(pl.lit("records"))
+    .otherwise(pl.col("crowded_by") + " values")
+)
+PRUNING_REASON = (
+    pl.when(pruned="degree")
+    .then(pl.format("hub: seen with {} {}", "crowd", _CROWD))
+    .when(pruned="betweenness")
+    .then(pl.lit("betweenness: bridges separate groups"))
+    .when(pruned="shared")
+    .then(pl.lit("shared: claimed by several, and given to nobody"))
+)
+
+
+def members(ledger: Ledger) -> pl.DataFrame:
+    return ledger.table(schema.MEMBERS).select("kind", "source", "id", "pid", "household_pid").sort("source", "id")
+
+
+def entities(ledger: Ledger) -> pl.DataFrame:
+    """A field whose name is taken by one of the first four columns gets the prefix `field_`."""
+    table = ledger.table(schema.ENTITIES).drop("leader", "component")
+    fields = [column for column in table.columns if column not in _ENTITY_COLUMNS]
+    names = {}
+    for column in fields:
+        name = column[1:]
+        while name.casefold() in _ENTITY_COLUMNS or (name != column[1:] and f":{name}" in fields):
+            name = f"field_{name}"
+        names[column] = name
+    return table.sort("pid").rename(names)
+
+
+def changes(ledger: Ledger, since: int | None = None) -> pl.DataFrame:
+    """The changes of every run after `since`; by default those of the last run."""
+    after = ledger.manifest.run - 1 if since is None else since
+    return ledger.scan(schema.CHANGES).filter(pl.col("run") > after).sort("run", "level", "pid").collect()
+
+
+def pruned(ledger: Ledger) -> pl.DataFrame:
+    rows = ledger.scan(schema.MEMBERS).filter(pl.col("pruned").is_not_null())
+    return rows.select("source", "id", "pruned", reason=PRUNING_REASON).sort("source", "id").collect()
+
+
+def refused(ledger: Ledger, among: pl.Series | None = None) -> pl.DataFrame:
+    """Each edge of evidence whose ends were kept apart; only those with an end `among` some vids, if given."""
+    rows = ledger.scan(schema.REFUSALS)
+    if among is not None:
+        rows = rows.filter(pl.col("src").is_in(among.implode()) | pl.col("dst").is_in(among.implode()))
+    found = rows.collect()
+    ends = ledger.scan(schema.MEMBERS).filter(pl.col("vid").is_in(pl.concat([found["src"], found["dst"]]).implode()))
+    named = ends.select("vid", "source", "id", "pid").collect()
+    found = found.join(named, left_on="src", right_on="vid")
+    found = found.join(named.select(pl.all().name.prefix("other_")), left_on="dst", right_on="other_vid")
+    return found.drop("src", "dst").select("level", pl.exclude("level", "reason"), "reason").sort(pl.all())
+
+
+def rejected(ledger: Ledger) -> pl.DataFrame:
+    return ledger.table(schema.REJECTED).sort(schema.REJECTED.key)

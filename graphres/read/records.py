@@ -1,0 +1,91 @@
+"""A `records` source: one row for each record ID."""
+
+from pathlib import Path
+
+import polars as pl
+
+from graphres.config import Config, RecordsSource
+from graphres.errors import GraphresError
+from graphres.frames import differing
+from graphres.graph.model import TIME
+from graphres.normalise.identifiers import MAX_ID_CHARS
+from graphres.read.delimited import LINE
+from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
+from graphres.read.table import Table, folded, read_table
+
+RECORDS = {"id": pl.String, "time": TIME}  # then the user's columns
+_FILE = "\0file"
+
+
+def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path], remarks: Remarks) -> pl.DataFrame:
+    """The snapshot, as `id`, `time` and a `stored` column for each of the files' other columns."""
+    named = (
+        {source.id: "id"}
+        | dict.fromkeys(source.identifiers, "identifiers")
+        | dict.fromkeys(source.fields or {}, "fields")
+    )
+    named |= {source.time: "time"} if source.time else {}
+    tables = [table for path in paths if (table := read_table(path, list(named))).columns]
+    spelling = {folded(column): column for column in named}  # files may differ in the case of their headers
+    frames = [pl.DataFrame(schema={**RECORDS, _FILE: pl.Int64, LINE: pl.Int64})]
+    for number, table in enumerate(tables):
+        names = {table.column(column, config.place(name, key)): column for column, key in named.items()}
+        for column in table.columns:
+            if column not in names:
+                usual = spelling.setdefault(folded(column), column)
+                names[column] = column if usual in names.values() else usual
+        frame = table.frame.rename({column: stored(usual) for column, usual in names.items()})
+        frame = frame.with_columns(pl.lit(number, pl.Int64).alias(_FILE), id=frame[stored(source.id)])
+        if source.time:
+            column = table.column(source.time, "")
+            frame = frame.with_columns(time=read_times(table, column, source.date_order, config.place(name, "time")))
+        _check_ids(table, frame, source.id)
+        frames.append(frame)
+    frames.append(pl.DataFrame(schema={stored(column): pl.String for column in named}))
+    records = _distinct(pl.concat(frames, how="diagonal"), tables).drop(_FILE, LINE)
+    if source.time:
+        bad = records.filter(pl.col("time").is_null()).select(value=stored_column(source.time)).drop_nulls()
+        remarks.reject(name, source.time, bad.with_columns(reason=pl.lit("not a time"), count=1))
+    is_also_named = source.id in source.identifiers or source.id in (source.fields or {})
+    return records if is_also_named else records.drop(stored(source.id))
+
+
+def with_change_run(records: pl.DataFrame, previous: pl.DataFrame, run: int) -> pl.DataFrame:
+    """Add `run`: the run in which each record last changed, which tells blending which is the latest."""
+    columns = pl.concat([records.clear(), previous.drop("run").clear()], how="diagonal")
+    now, before = (pl.concat([columns, frame], how="diagonal") for frame in (records, previous.drop("run")))
+    changed, _ = differing(now, before, ["id"])
+    unchanged = previous.select("id", "run").join(changed, on="id", how="anti")
+    return records.join(unchanged, on="id", how="left").with_columns(pl.col("run").fill_null(run))
+
+
+def record_rows(config: Config, name: str, source: RecordsSource, records: pl.DataFrame, remarks: Remarks) -> Rows:
+    """Each record with its identifiers. These links have no time: they hold as long as the snapshot says so."""
+    columns = [stored_column(column) for column in source.identifiers]
+    frame = records.select("id", *columns).with_columns(count=pl.lit(1, pl.Int64), time=pl.lit(None, TIME))
+    rows = identifier_rows(config, name, frame, source.identifiers, remarks)
+    return Rows(rows.frame, {"id": name, **rows.sources})
+
+
+def _check_ids(table: Table, frame: pl.DataFrame, column: str) -> None:
+    faulty = frame.filter(pl.col("id").is_null() | (pl.col("id").str.len_chars() > MAX_ID_CHARS))
+    if not faulty.is_empty():
+        fault = "is blank" if faulty["id"][0] is None else f"is over {MAX_ID_CHARS:,} characters long"
+        raise GraphresError(
+            f'{table.at(faulty[LINE][0])}: the ID (column "{column}") {fault}. Give the row an ID, or remove it.'
+        )
+
+
+def _distinct(records: pl.DataFrame, tables: list[Table]) -> pl.DataFrame:
+    if records["id"].n_unique() == records.height:
+        return records
+    records = records.unique(pl.exclude(_FILE, LINE), keep="first", maintain_order=True)
+    repeated = records.filter(pl.col("id").is_duplicated())
+    if not repeated.is_empty():
+        rows = repeated.filter(id=repeated["id"][0]).head(2)
+        first, second = (tables[file].at(line) for file, line in rows.select(_FILE, LINE).iter_rows())
+        raise GraphresError(
+            f'The ID "{rows["id"][0]}" is on two different rows: {first} and {second}. '
+            "Remove one of them, or give it an ID of its own."
+        )
+    return records

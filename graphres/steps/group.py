@@ -1,0 +1,19 @@
+"""group: replace the scope's Entity or Household vertices by those of its new groups."""
+
+from graphres.steps.job import Job
+
+
+def group(job: Job) -> None:
+    if job.level == "entity":
+        for query in ("expire", "vacate", "dissolve_households", "dissolve"):
+            job.run(f"group/entity/{query}")
+        for shard in range(job.shards):
+            job.fill("Entity", "group/entity/groups", shard=shard)
+            job.fill("MEMBER_OF", "group/entity/members", shard=shard)
+    else:
+        job.run("group/household/dissolve")
+        for shard in range(job.shards):
+            job.fill("Household", "group/household/groups", shard=shard)
+            job.run("group/household/abandon", shard=shard)
+            job.fill("LIVES_IN", "group/household/people", shard=shard)
+            job.fill("IDENTIFIES", "group/household/identifiers", shard=shard)

@@ -1,0 +1,6 @@
+// group/entity/groups: one vertex for each group of shard $shard. A group with no record is a person.
+// Fills:   Entity.
+MATCH (v:TmpVertex) WHERE v.shard = $shard AND v.live
+WITH v.label AS vid, count(*) AS size, max(v.type) AS type
+RETURN vid AS vid, CASE WHEN type = '' THEN 'person' ELSE type END AS type, size AS size,
+       vid AS component, $run AS touched, false AS stale
