@@ -42,7 +42,7 @@ def _describe(error: BaseException) -> str:
         return f"{where}{error.strerror or error}. Mend that and try again."
     if isinstance(error, MemoryError):
         return "Out of memory. Try again with more --shards, or on a larger machine."
-    return f"graphres failed unexpectedly ({type(error).__name__}). Set GRAPHRES_DEBUG=1 for details, and please report it."
+    return f"graphres failed unexpectedly ({type(error).__name__}). Please report it; GRAPHRES_DEBUG=1 gives details."
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -18,7 +18,7 @@ CONFIG = """\
 kind = "records"        # a full snapshot each day
 path = "crm.csv"
 id = "customer_id"
-identifiers = { email = "email", phone = "phone", user_id = "user_id" }
+identifiers = { email = "email", phone = "phone", user_id = "user_id", address = "address" }
 
 [sources.web]
 kind = "links"          # the identifiers in one row were seen together; the days add up

@@ -15,9 +15,7 @@ COLUMNS = [
     "email",
     "phone",
     "user_id",
-    "street",
-    "city",
-    "postcode",
+    "address",
 ]
 
 
@@ -63,6 +61,7 @@ def customers(people: pl.DataFrame, seed: int, day: int) -> pl.DataFrame:
         .when(dice.chance(0.5))
         .then(spelt)
         .otherwise("+1" + phone),
+        address=pl.when(dice.chance(0.7)).then(pl.format("{}, {} {}", "street", "city", "postcode")),
         user_id=pl.when(~second).then("user_id"),
         leaves=pl.when(dice.chance(0.03)).then(dice.below(30) + 2).otherwise(10**6),
     )

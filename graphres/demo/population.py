@@ -37,7 +37,7 @@ class Dice:
 
 def scrambled(number: pl.Expr, digits: int) -> pl.Expr:
     """Distinct numbers below 10**digits stay distinct, and look random."""
-    mixed = (number.cast(pl.Int128) * 7_919_482_653_917 + 1_618_033_988_749) % 10**digits
+    mixed: pl.Expr = (number.cast(pl.Int128) * 7_919_482_653_917 + 1_618_033_988_749) % 10**digits
     return mixed.cast(pl.Int64).cast(pl.String).str.zfill(digits)
 
 
@@ -62,7 +62,7 @@ def population(size: int, seed: int) -> pl.DataFrame:
     people = people.with_columns(
         given_name=dice.pick(words.GIVEN_NAMES),
         family_name=pl.when(dice.chance(0.8)).then("home_name").otherwise(dice.compound()),
-        birth_date=pl.date(1945, 1, 1) + pl.duration(days=dice.below(62 * 365)),
+        birth_date=pl.date(1945, 1, 1) + pl.duration(days=pl.lit(dice.below(62 * 365))),
         city=towns.gather(people["town"]),
         postcode=(pl.col("town") * 35 + pl.col("household") % 7 + 10_000).cast(pl.String),
         phone=pl.format("{}{}", dice.pick(words.AREA_CODES), (person * 7_654_321 + 13) % 7_999_999 + 2_000_000),

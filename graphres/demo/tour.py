@@ -33,7 +33,10 @@ def tour(folder: Path, people: int) -> dict[str, Any]:
     records = members[0].join(members[1], on=["source", "id"], suffix="_now").filter(kind="record")
     moves = records.join(company.truth(), on=["source", "id"]).filter(pl.col("pid") != pl.col("pid_now"))
     changes = views.changes(ledger)
-    merged = moves.join(changes.filter(change="merged"), on="pid", how="semi").sort("id")
+    truth = members[1].join(company.truth(), on=["source", "id"])
+    right = truth.filter(pl.col("person").n_unique().over("pid") == 1).select(pid_now="pid")
+    merged = moves.join(changes.filter(change="merged"), on="pid", how="semi").join(right, on="pid_now", how="semi")
+    merged = merged.sort("id")
     split = moves.join(changes.filter(change="split"), left_on="pid_now", right_on="pid", how="semi").sort("id")
     person_score, household_score = company.score(members[1])
     return {

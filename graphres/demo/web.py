@@ -16,7 +16,7 @@ def events(people: pl.DataFrame, seed: int, day: int, date: datetime) -> pl.Data
     """One day's events: COLUMNS, and `owner`, the person to whom the cookie or device truly belongs.
 
     People browse on their own browsers, the app, the family's tablet and the library's computer; at home, at the
-    office, at a cafe and on the mobile network. A few browsers lose their cookie each day, and some are never
+    office, at a cafe and on the mobile network. A few browsers lose their cookie each day, and one in 25 is never
     signed in.
     """
     rng = np.random.default_rng([seed, 2, day])
@@ -43,7 +43,7 @@ def events(people: pl.DataFrame, seed: int, day: int, date: datetime) -> pl.Data
         .when(on == "browser")
         .then((pl.col("browser") * 1000 + (trait + day) // 30 % 1000) * 4)
     )
-    signed_in = (on != "browser") | ((trait // 30 % 10 > 0) & dice.chance(0.95))
+    signed_in = (on != "browser") | ((trait // 30 % 25 > 0) & dice.chance(0.95))
     away = on != "tablet"
     ip = (
         pl.when(on == "library")
@@ -51,7 +51,7 @@ def events(people: pl.DataFrame, seed: int, day: int, date: datetime) -> pl.Data
         .when(away & pl.col("office").is_not_null() & dice.chance(0.3))
         .then(ip_address(140, pl.col("office")))
         .when((on == "app") & dice.chance(0.3))
-        .then(ip_address(172, dice.below(people.height // 200)))
+        .then(ip_address(172, pl.lit(dice.below(people.height // 200))))
         .when(away & dice.chance(0.02))
         .then(ip_address(150, pl.col("cafe")))
         .otherwise(ip_address(70, pl.col("household") * 37 + 11))
@@ -59,7 +59,7 @@ def events(people: pl.DataFrame, seed: int, day: int, date: datetime) -> pl.Data
     device = pl.format("{}-4b1d-4c0d-a11e-{}", scrambled(person, 8), scrambled(person + 1, 12))
     gives_email = signed_in & (pl.col("user_id").is_null() | (on == "library") | dice.chance(0.3))
     visits = visits.with_columns(
-        start=pl.lit(date) + pl.duration(seconds=dice.below(86_000)),
+        start=pl.lit(date) + pl.duration(seconds=pl.lit(dice.below(86_000))),
         anonymous_id="c" + scrambled(cookie, 13),
         device_id=pl.when(on == "app").then(pl.when(person % 7 == 0).then(pl.lit(NO_DEVICE)).otherwise(device)),
         user_id=pl.when(signed_in & (on != "library")).then("user_id").when(dice.chance(0.2)).then(pl.lit("anonymous")),
@@ -69,5 +69,5 @@ def events(people: pl.DataFrame, seed: int, day: int, date: datetime) -> pl.Data
     )
     rows = visits[np.repeat(np.arange(visits.height), 1 + rng.poisson(0.7, visits.height))]
     dice = Dice(rng, rows.height)
-    ts = (pl.col("start") + pl.duration(seconds=dice.below(400))).dt.to_string("%Y-%m-%dT%H:%M:%SZ")
+    ts = (pl.col("start") + pl.duration(seconds=pl.lit(dice.below(400)))).dt.to_string("%Y-%m-%dT%H:%M:%SZ")
     return rows.with_columns(ts=ts, page=dice.pick(PAGES)).sort("ts", maintain_order=True).select(*COLUMNS, "owner")

@@ -16,6 +16,7 @@ from graphres.engines.cypher import loader_text, query_text, returned_columns
 from graphres.errors import GraphresError
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
+CHECKPOINT_ROWS = 200_000
 
 
 class Ladybug(Engine):
@@ -60,7 +61,7 @@ class Ladybug(Engine):
             return
         text = loader_text("ladybug", "load").format(table=table, columns=_column_list(table, frame.columns))
         # An empty chunk can end a COPY early, and a frame object that is used twice can crash it.
-        loaded = _copied(self._execute(text, table, {"frame": frame.to_arrow().combine_chunks()}))
+        loaded = self._copy(text, table, {"frame": frame.to_arrow().combine_chunks()})
         if loaded != frame.height:
             raise GraphresError(f"The embedded graph took {loaded:,} of {frame.height:,} rows into {table}. Run again.")
 
@@ -68,7 +69,7 @@ class Ladybug(Engine):
         select = _bound(query, params)
         columns = _column_list(table, returned_columns(select))
         text = loader_text("ladybug", "fill").format(table=table, columns=columns, query=select)
-        return _copied(self._execute(text, query))
+        return self._copy(text, query)
 
     def run(self, query: str, **params: Param) -> int:
         rows: list[Any] = self._execute(_bound(query, params), query).get_all()
@@ -112,7 +113,8 @@ class Ladybug(Engine):
 
     def _attach(self, path: Path, *, read_only: bool) -> None:
         self._detach()
-        database = ladybug.Database(path, read_only=read_only, max_db_size=MAX_FILE_BYTES)
+        # A draft is thrown away after a crash, so it needs a checkpoint only to free memory, and at the end.
+        database = ladybug.Database(path, read_only=read_only, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False)
         self._open = database, ladybug.Connection(database)
 
     def _detach(self) -> None:
@@ -120,6 +122,13 @@ class Ladybug(Engine):
             (database, connection), self._open = self._open, None
             connection.close()
             database.close()
+
+    def _copy(self, text: str, name: str, frames: dict[str, Any] | None = None) -> int:
+        rows: list[Any] = self._execute(text, name, frames).get_all()
+        copied = int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
+        if copied > CHECKPOINT_ROWS:
+            self._execute("CHECKPOINT", "checkpoint")
+        return copied
 
     def _execute(self, text: str, name: str, frames: dict[str, Any] | None = None) -> ladybug.QueryResult:
         assert self._open
@@ -148,11 +157,6 @@ def _bound(query: str, params: dict[str, Param]) -> str:
 def _column_list(table: str, columns: Sequence[str]) -> str:
     properties = columns[2:] if TABLES[table] else columns
     return f"({', '.join(properties)})" if properties else ""
-
-
-def _copied(result: ladybug.QueryResult) -> int:
-    rows: list[Any] = result.get_all()
-    return int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,7 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.graph.keys import with_digests, with_vids
-from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, TIME, Graph, ordered_ends
+from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, TIME, ordered_ends
 from graphres.read.rows import Rows
 
 

@@ -31,7 +31,7 @@ def writing(path: Path) -> Iterator[Ledger]:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (path / MANIFEST).exists() and {file.name for file in path.iterdir()} - _FIRST_FILES:
         raise GraphresError(
-            f"{path} holds files but no {MANIFEST}, so it is not a store. Set store to a new folder, or restore a backup."
+            f"{path} holds files but no {MANIFEST}, so it is not a store. Name a new folder, or restore a backup."
         )
     lock = filelock.FileLock(path / "lock", blocking=False)
     try:

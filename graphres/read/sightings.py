@@ -5,6 +5,7 @@ only what it holds beyond it, so a file that is delivered twice, renamed or over
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ import polars as pl
 from graphres.config import Config, LinksSource
 from graphres.graph.model import TIME
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
-from graphres.read.table import Table, read_table
+from graphres.read.table import read_table
 
 _SEEN = pl.coalesce("time", "read")
 _TIMES = ["time", "raw_time"]
@@ -34,14 +35,13 @@ def accumulate(
     """Add what the files hold that is new, and delete what is older than the source's retention."""
     columns = ({source.consent: ""} if source.consent else {}) | source.identifiers
     before = _follow_renames(before, columns)
-    fingerprints = {_fingerprint(path, source): path for path in reversed(paths)}
-    unread = sorted(path for fingerprint, path in fingerprints.items() if fingerprint not in before.files)
+    fingerprints = {_fingerprint(path, source): path for path in paths}
+    unread = {fingerprint: path for fingerprint, path in fingerprints.items() if fingerprint not in before.files}
     key = [*map(stored, columns), *(_TIMES if source.time else [])]
-    frame = pl.concat(
-        [before.frame, pl.DataFrame(schema=dict.fromkeys(map(stored, columns), pl.String))], how="diagonal"
-    )
-    if delivered := _read_files(config, name, source, unread, list(columns), before):
-        incoming = pl.concat(delivered).sort("count", "file", descending=[True, False]).unique(key, keep="first")
+    frame = pl.concat([before.frame, _empty(columns)], how="diagonal")
+    if delivered := _read_files(config, name, source, unread, before):
+        incoming = pl.concat(delivered, how="diagonal").sort("count", "file", descending=[True, False])
+        incoming = incoming.unique(key, keep="first")
         known = [column for column in key if (before.timed if column in _TIMES else column[1:] in before.columns)]
         if known and known != key:
             frame = _without_superseded(frame, incoming, known)
@@ -68,44 +68,51 @@ def sighting_rows(
 
 
 def _fingerprint(path: Path, source: LinksSource) -> str:
-    """Of a file's content and of the settings under which it is read."""
+    """Of a file's content, then a dash, then of the settings under which it is read."""
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(source.model_dump_json(exclude={"path"}).encode())
-    return digest.hexdigest()[:32]
+        content = hashlib.file_digest(file, "sha256")
+    settings = hashlib.sha256(source.model_dump_json(exclude={"path"}).encode())
+    return f"{content.hexdigest()[:32]}-{settings.hexdigest()[:8]}"
 
 
 def _read_files(
-    config: Config, name: str, source: LinksSource, paths: list[Path], columns: list[str], before: Sightings
+    config: Config, name: str, source: LinksSource, unread: dict[str, Path], before: Sightings
 ) -> list[pl.DataFrame]:
-    """Each file's distinct rows, with their counts."""
-    named = {column: "identifiers" if column in source.identifiers else "consent" for column in columns}
-    named |= {source.time: "time"} if source.time else {}
-    unseen = {column for column in named if column not in before.columns}
-    frames: list[pl.DataFrame] = []
-    last: Table | None = None
-    for path in paths:
-        table = read_table(path, list(named))
+    """Each file's distinct rows, with their counts.
+
+    Older files may lack a column that the source has gained, but a new file must have all that it had.
+    """
+    keys = ({source.consent: "consent"} if source.consent else {}) | dict.fromkeys(source.identifiers, "identifiers")
+    unseen = set(keys) - set(before.columns)
+    old_content = {fingerprint.partition("-")[0] for fingerprint in before.files}
+    frames, last = [], None
+    for fingerprint, path in unread.items():
+        table = read_table(path, [*keys, *filter(None, [source.time])])
         if not table.columns:
             continue
-        last = table
-        unseen -= {column for column in named if table.find(column)}
+        last, is_old = table, fingerprint.partition("-")[0] in old_content
         values = {}
-        for column, key in named.items():
-            if table.has_header or table.find(column) or column == source.time:
+        for column, key in keys.items():
+            if table.find(column) or (table.has_header and column in before.columns and not is_old):
                 values[stored(column)] = table.frame[table.column(column, config.place(name, key))]
-            else:
-                values[stored(column)] = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
-        frame = pl.DataFrame({stored(column): values[stored(column)] for column in columns})
-        if source.time:
-            raw = values[stored(source.time)]
+                unseen.discard(column)
+        if not values and table.has_header:
+            table.column(next(iter(source.identifiers)), config.place(name, "identifiers"))
+        frame = pl.concat([table.frame.select(**values), _empty(keys)], how="diagonal")
+        if source.time and values:
+            raw = table.frame[table.column(source.time, config.place(name, "time"))]
             frame = frame.with_columns(time=read_times(table, raw.name, source.date_order, config.place(name, "time")))
             frame = frame.with_columns(raw_time=pl.when(pl.col("time").is_null()).then(pl.lit(raw)))
-        counts = frame.group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
-        frames.append(counts.with_columns(file=pl.lit(path.name)))
+        if values:
+            counts = frame.group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
+            frames.append(counts.with_columns(file=pl.lit(path.name)))
     if last and unseen:
-        last.column(min(unseen), config.place(name, named[min(unseen)]))
+        last.column(min(unseen), config.place(name, keys[min(unseen)]))
     return frames
+
+
+def _empty(columns: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict.fromkeys(map(stored, columns), pl.String))
 
 
 def _follow_renames(before: Sightings, columns: dict[str, str]) -> Sightings:

@@ -43,9 +43,10 @@ class Table:
         """As `find`, but a missing column is an error."""
         found = self.find(column)
         if found is None:
+            listed = ", ".join(name[:40] for name in self.columns[:40])
             raise GraphresError(
                 f'{self.path} has no column "{column}" (named in {named_in}).\n'
-                f"Its columns are: {', '.join(name[:40] for name in self.columns[:40])}.{suggestion(column, self.columns)}"
+                f"Its columns are: {listed}.{suggestion(column, self.columns)}"
             )
         return found
 

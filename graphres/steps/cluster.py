@@ -18,7 +18,7 @@ def cluster(job: Job, quotas: dict[int, str]) -> pl.DataFrame:
 
     `quotas` gives the words for each limit.
     """
-    apart = pl.concat([_cluster_shard(job, shard) for shard in range(job.shards)])
+    apart = pl.concat([cluster_shard(job, shard) for shard in range(job.shards)])
     limit = pl.col("quota").replace_strict(quotas, default=None, return_dtype=pl.String)
     reason = (
         pl.when(pl.col("worst") == tiers.CANNOT)
@@ -32,7 +32,7 @@ def cluster(job: Job, quotas: dict[int, str]) -> pl.DataFrame:
     return refusals
 
 
-def _cluster_shard(job: Job, shard: int) -> pl.DataFrame:
+def cluster_shard(job: Job, shard: int) -> pl.DataFrame:
     if not sum(job.run(f"cluster/contest_{cause}", shard=shard) for cause in ("edges", "limits", "types")):
         return pl.DataFrame(schema=_APART)
     _merge_all(job, shard)

@@ -25,8 +25,9 @@ def prune_betweenness(job: Job, last_round: int) -> None:
 
 
 def _prune_shard(job: Job, shard: int) -> int:
-    if not job.run("prune_betweenness/measure", shard=shard, smallest=SMALLEST):
+    if not job.run("prune_betweenness/measure", shard=shard, smallest=SMALLEST, large=LARGE):
         return 0
+    job.run("prune_betweenness/loosen", shard=shard)
     if not job.run("prune_betweenness/nominate", shard=shard, branch=BRANCH, large=LARGE):
         return 0
     job.run("prune_betweenness/suspect", shard=shard)

@@ -34,7 +34,7 @@ CREATE REL TABLE TMP_STALE(FROM Member TO Member);
 CREATE NODE TABLE TmpVertex(
   vid INT64 PRIMARY KEY, label INT64, moved INT64, shard INT64,
   role STRING, source STRING, type STRING, quota INT64, shared STRING, live BOOL, pruned STRING,
-  size INT64, candidate INT64, suspect BOOL, contested BOOL, mixed BOOL);
+  size INT64, loose BOOL, candidate INT64, suspect BOOL, contested BOOL, mixed BOOL);
 CREATE REL TABLE TMP_EDGE(FROM TmpVertex TO TmpVertex, tier INT64, weight INT64);
 
 // prune_betweenness: one shard's suspect components, and the shortest paths from one batch of sources.

@@ -3,32 +3,35 @@
 // edge. Ties go by a hash of the pair, so that equals do not all queue for one cluster, then by vid.
 // Writes:  choice, chose = $round, and eager: whether it may join without being chosen back. A cluster
 //          that can break no constraint may; in the scored tier it must also have no other neighbour.
-// Returns: how many clusters chose. Cost: one pass over the edges between clusters.
-MATCH (a:TmpCluster)-[e:TMP_TIE]-(b:TmpCluster)
+// Returns: how many clusters chose.
+// Cost:    one pass over the edges between clusters. (`total` matters in the scored tier alone; the modulus
+//          leaves scores as they are, and keeps the weights of links from overflowing it.)
+MATCH (a:TmpCluster)-[e:TMP_TIE]->(b:TmpCluster)
 WHERE (e.tier = $tier OR e.tier < 0) AND a.label <> b.label
-WITH a.label AS here, b.label AS there,
-     max(CASE WHEN e.tier = $tier THEN e.weight ELSE -1 END) AS heaviest,
-     sum(CASE WHEN e.tier = $SCORED OR e.tier = $AGAINST THEN e.weight + $UNSCORED ELSE 0 END) AS total,
-     min(e.tier) AS worst
-MATCH (x:TmpCluster {vid: here})
-MATCH (y:TmpCluster {vid: there})
-WITH here, there, x.bound AS bound, x.quotas AS mine, y.quotas AS theirs,
-     heaviest >= 0 AND worst <> $CANNOT AND (worst > 0 OR $tier < $WEAK)
-       AND ($tier = $MUST OR x.type = '' OR y.type = '' OR x.type = y.type)
-       AND ($tier <> $SCORED OR total >= $UNSCORED * x.records * y.records) AS open,
-     CASE WHEN $tier = $SCORED THEN total / (x.records * y.records) ELSE heaviest END AS merit
-UNWIND mine + theirs AS quota
-WITH here, there, bound, open, merit, quota, quota IN mine AND quota IN theirs AS common, count(*) AS held
-WITH here, there, bound, open, merit,
-     max(CASE WHEN $tier <> $MUST AND quota > 0 AND common AND held > quota % $QUOTA THEN 1 ELSE 0 END) AS over
-WITH here, there, bound,
-     CASE WHEN open AND over = 0 THEN merit * 1024 + (here % 1021 + there % 1021) % 1021 ELSE -1 END AS rank
-WITH here, bound, count(*) AS neighbours, max(rank) AS top, collect({vid: there, rank: rank}) AS offers
+WITH CASE WHEN a.label < b.label THEN a.label ELSE b.label END AS low,
+     CASE WHEN a.label < b.label THEN b.label ELSE a.label END AS high,
+     max(e.weight) AS heaviest, sum(e.weight % $CERTAIN_SCORE + $UNSCORED) AS total,
+     min(e.tier) AS worst, max(e.tier) AS best
+WHERE best > 0 AND worst <> $CANNOT AND (worst > 0 OR $tier < $WEAK) AND ($tier <> $SCORED OR total > 0)
+MATCH (x:TmpCluster {vid: low})
+WITH low, high, heaviest, total, x.quotas AS mine, x.type AS type, x.records AS records
+MATCH (y:TmpCluster {vid: high})
+WITH low, high,
+     CASE WHEN $tier <> $MUST AND type <> '' AND y.type <> '' AND type <> y.type THEN -1
+          WHEN $tier <> $MUST AND size(mine) > 0
+            AND any(t IN mine WHERE (t + t / $QUOTA % $QUOTA + 1 - 2 * (t % $QUOTA)) IN y.quotas) THEN -1
+          WHEN $tier <> $SCORED THEN heaviest
+          WHEN total < $UNSCORED * records * y.records THEN -1
+          ELSE total / (records * y.records) END AS merit
+WITH low, high, merit * 1024 + (low % 1021 + high % 1021) % 1021 AS rank
+UNWIND [low, high] AS here
+WITH here, count(*) AS neighbours, max(rank) AS top, collect({vid: low - here + high, rank: rank}) AS offers
 WHERE top >= 0
 UNWIND offers AS offer
-WITH here, bound, neighbours, top, offer WHERE offer.rank = top
-WITH here, bound, neighbours, min(offer.vid) AS choice
+WITH here, neighbours, top, offer WHERE offer.rank = top
+WITH here, neighbours, min(offer.vid) AS choice
 MATCH (c:TmpCluster {vid: here})
 SET c.choice = choice, c.chose = $round,
-    c.eager = bound < CASE WHEN $tier < $WEAK THEN 2 ELSE 1 END AND ($tier <> $SCORED OR neighbours = 1)
+    c.eager = CASE WHEN $tier = $SCORED THEN c.bound = 0 AND neighbours = 1
+                   WHEN $tier < $WEAK THEN c.bound < 2 ELSE c.bound = 0 END
 RETURN count(*) AS n

@@ -1,4 +1,4 @@
-// prune_betweenness/vertices: the vertices of the shard's suspect components.
+// prune_betweenness/vertices: the vertices of those components.
 // Fills:   TmpSuspect. `distance` is to the nearest candidate; it starts beyond $radius.
 MATCH (v:TmpVertex) WHERE v.shard = $shard AND v.live
 MATCH (head:TmpVertex {vid: v.label}) WHERE head.suspect

@@ -2,7 +2,8 @@
 // Fills:   TMP_EDGE.
 MATCH (v:TmpVertex)
 MATCH (a:Member {vid: v.vid})-[m:MATCH]->(b:Member)
-MATCH (:TmpVertex {vid: b.vid})
-RETURN a.vid AS src, b.vid AS dst,
-       CASE WHEN m.score = $CERTAIN_SCORE THEN $CERTAIN WHEN m.score >= 0 THEN $SCORED ELSE $AGAINST END AS tier,
-       m.score AS weight
+WITH a.vid AS src, b.vid AS dst, m.score AS score
+MATCH (:TmpVertex {vid: dst})
+RETURN src AS src, dst AS dst,
+       CASE WHEN score = $CERTAIN_SCORE THEN $CERTAIN WHEN score >= 0 THEN $SCORED ELSE $AGAINST END AS tier,
+       score AS weight

@@ -1,0 +1,66 @@
+"""The docs describe the real product."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import click
+import pytest
+
+from graphres.commands import cli
+from graphres.config import IdentifierType, LinksSource, MatchesSource, RecordsSource, load_config
+from graphres.config.model import Settings
+from graphres.demo.company import Company
+
+CHECKOUT = Path(__file__).parent.parent
+DOCS = CHECKOUT / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        yield from commands(command, f"{name} ") if isinstance(command, click.Group) else [(prefix + name, command)]
+
+
+@pytest.mark.parametrize(("name", "command"), list(commands(cli)))
+def test_every_command_and_option_is_documented(name, command):
+    page = (DOCS / "commands.md").read_text()
+    assert f"graphres {name}" in page and f"Example: graphres {name}" in command.help
+    for option in command.params:
+        assert not isinstance(option, click.Option) or any(f"`{flag}" in page for flag in option.opts), option.name
+
+
+def test_every_setting_is_documented():
+    page = (DOCS / "configuration.md").read_text()
+    for section in (Settings, RecordsSource, LinksSource, MatchesSource, IdentifierType):
+        assert [key for key in section.model_fields if f"`{key}`" not in page and f"[{key}." not in page] == []
+
+
+def test_the_example_configurations_load(tmp_path):
+    examples = [text for page in [CHECKOUT / "README.md", *DOCS.iterdir()] for text in blocks(page, "toml")]
+    whole = [text for text in examples if "sources" in tomllib.loads(text)]
+    for text in whole:
+        (tmp_path / "graphres.toml").write_text(text)
+        assert load_config(tmp_path / "graphres.toml").sources
+    assert len(whole) >= 2
+
+
+def test_the_example_queries_find_something(project):
+    company = Company(project.folder, 600)
+    company.deliver(1)
+    project.settings |= tomllib.loads(company.config_file.read_text())
+    project.pairs([("C000001", "C000002", 0.02)])
+    project.run()
+    queries = blocks(DOCS / "graph.md", "cypher")
+    assert len(queries) >= 5
+    for text in queries:
+        assert project.json("query", text), text
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [CHECKOUT / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
