@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint neo4j-up neo4j-down
 
 demo: .venv/.installed
 	$(BIN)/graphres demo $$(n=graphres-demo; i=1; while [ -e $$n ]; do i=$$((i + 1)); n=graphres-demo-$$i; done; echo $$n)
@@ -14,6 +14,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+neo4j-up neo4j-down: .venv/.installed
+	@$(BIN)/python compose/neo4j_server.py $(@:neo4j-%=%)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "graphres needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -8,6 +8,10 @@ class GraphresError(Exception):
     """Says what is wrong, where, and what to do next. The command line prints it and exits 1."""
 
 
+class TransientError(GraphresError):
+    """A failure, such as a deadlock, that the same work may well not meet again."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """Return ' Did you mean "x"?' for the choice nearest to `word`, or nothing if none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

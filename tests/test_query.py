@@ -22,6 +22,10 @@ from graphres.errors import GraphresError
         "WITH 'it\\'s' AS x // '\nCALL show_tables() RETURN *",
         "WITH 1 AS x // a comment\rLOAD FROM 'crm.csv' RETURN *",
         "RETURN 'open",
+        "WITH '\\u0027 AS x LOAD CSV FROM \\u0027file:///crm.csv' AS row RETURN row",
+        "RETURN apoc.cypher.runFirstColumnSingle('RETURN 1', {})",
+        "RETURN `apoc.version`()",
+        "MATCH (m) CALL (m) { SET m.id = 'x' } RETURN m",
         "RETURN " + "(" * 5000 + "1" + ")" * 5000,
         "",
     ],
@@ -41,7 +45,7 @@ def test_queries_on_a_graph(project):
     vertex = project.json("query", "MATCH (m:Member {id: 'b'}) RETURN m")[0]["m"]
     assert (vertex["_label"], vertex["source"]) == ("Member", "crm")
     assert project.pids()["crm:b"] in project.cli("query", "MATCH (e:Entity) RETURN e.pid").stdout
-    assert "The query failed" in project.error("query", "MATCH (m RETURN m")
+    assert "Invalid input" in project.error("query", "MATCH (m RETURN m")
     assert "over 1 rows" in project.error("query", "MATCH (m:Member) RETURN m.id", "--max-rows", "1")
     slow = (
         "UNWIND range(1, 3000) AS a UNWIND range(1, 3000) AS b UNWIND range(1, 3000) AS c RETURN sum((a * b + c) % 7)"

@@ -36,7 +36,7 @@ def _open_graph(engine: Engine, ledger: Ledger) -> str | None:
         return f"This graph is work in progress: run {stamp.run}, {stamp.state}. It is not the published result."
     ledger = Ledger.published(ledger.path)
     manifest = ledger.manifest
-    if stamp == Stamp(manifest.store, manifest.run, manifest.token, "complete"):
+    if stamp == Stamp.of(manifest):
         return None
     if engine.private:
         try:

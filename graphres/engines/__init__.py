@@ -14,5 +14,9 @@ def open_engine(url: str, store: Path) -> Engine:
         from graphres.engines.ladybug import Ladybug
 
         return Ladybug(store)
-    scheme = url.partition("://")[0]  # the rest might hold a password
-    raise GraphresError(f'"{scheme}" is not an engine. Set engine to "embedded".')
+    scheme = url.partition(":")[0]  # the rest might hold a password
+    if scheme.partition("+")[0] in ("neo4j", "bolt"):
+        from graphres.engines.neo4j import Neo4j
+
+        return Neo4j(url, store)
+    raise GraphresError(f'"{scheme}" is not an engine. Set engine to "embedded" or "neo4j://host:7687".')

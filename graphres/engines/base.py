@@ -7,7 +7,10 @@ from typing import Any, Self
 
 import polars as pl
 
+from graphres.ledger.manifest import Manifest
+
 Param = int | bool | str
+SERVERS = "servers"  # a file of the store: the databases that it has claimed
 
 # Every table, with its ends if it holds edges. Each edge table comes after the tables of its ends.
 TABLES: dict[str, tuple[str, str] | None] = {
@@ -49,6 +52,10 @@ class Stamp:
     run: int
     token: str
     state: str  # "complete", "in progress", or "stopped after STEP"
+
+    @classmethod
+    def of(cls, manifest: Manifest, state: str = "complete") -> Self:
+        return cls(manifest.store, manifest.run, manifest.token, state)
 
 
 class Engine(ABC):

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
       | (?P<mark> . )""",
     re.VERBOSE | re.DOTALL,
 )
+_NAMESPACES = {"date", "datetime", "localdatetime", "time", "localtime", "duration", "point"}
 _STARTS = {"MATCH", "OPTIONAL", "WITH", "UNWIND", "RETURN"}
 # Clauses that can follow one of the starts, and write or reach outside the graph.
 _FORBIDDEN = {"CREATE", "INSERT", "MERGE", "SET", "DELETE", "DETACH", "REMOVE", "FOREACH", "LOAD", "CALL", "USE"}
@@ -29,6 +30,8 @@ def check_read_only(query: str) -> str:
     """Return the query without a closing semicolon, or raise if it could do more than read the graph."""
     if len(query) > MAX_QUERY_CHARS:
         raise GraphresError(f"The query is over {MAX_QUERY_CHARS:,} characters long. Shorten it.")
+    if "\\u" in query:  # Neo4j turns these into characters before it looks for quotes and keywords
+        raise _refusal("it holds a \\u escape (type the character itself)")
     tokens = [token for token in _TOKEN.finditer(query) if token.lastgroup != "skip"]
     if tokens and tokens[-1][0] == ";":
         query = query[: tokens.pop().start()]
@@ -45,10 +48,19 @@ def check_read_only(query: str) -> str:
             raise _refusal("it must be one statement")
         if token.lastgroup == "number" and re.match(r"\w", query[token.end() : token.end() + 1]):
             raise _refusal("a number runs into a word")
+        if token[0] == "(" and at > 2 and tokens[at - 2][0] == "." and tokens[at - 3][0].lower() not in _NAMESPACES:
+            raise _refusal("it calls a function that is not built in")
+        if token.lastgroup == "quoted" and "." in token[0] and _next(tokens, at) == "(":
+            raise _refusal("it calls a function that is not built in")
+        is_subquery = token[0].upper() == "CALL" and _next(tokens, at) in ("{", "(")
         is_property = at > 1 and tokens[at - 1][0] == "." and tokens[at - 2].lastgroup in ("word", "quoted")
-        if token.lastgroup == "word" and token[0].upper() in _FORBIDDEN and not is_property:
+        if token.lastgroup == "word" and token[0].upper() in _FORBIDDEN and not is_property and not is_subquery:
             raise _refusal(f"{token[0].upper()} is not allowed (as a name, write it in backticks)")
     return query
+
+
+def _next(tokens: list[re.Match[str]], at: int) -> str:
+    return tokens[at + 1][0] if at + 1 < len(tokens) else ""
 
 
 def _refusal(reason: str) -> GraphresError:

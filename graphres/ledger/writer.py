@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 
 from graphres import files
+from graphres.engines.base import SERVERS
 from graphres.errors import GraphresError
 from graphres.ledger.ledger import MANIFEST, Ledger
 from graphres.ledger.manifest import Manifest
@@ -25,7 +26,7 @@ class Busy(GraphresError):
 def writing(path: Path) -> Iterator[Ledger]:
     """Lock the store, creating it if need be, and clear away what a killed run left.
 
-    A store that is created here is removed again if the work fails.
+    A store that is created here is removed again if the work fails, unless a database already bears its name.
     """
     created = not path.exists()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,7 +51,7 @@ def writing(path: Path) -> Iterator[Ledger]:
         except BaseException:
             now = Ledger.open(path)
             _sweep(now)
-            if created and not now.manifest.run:
+            if created and not now.manifest.run and not (path / SERVERS).exists():
                 shutil.rmtree(path, ignore_errors=True)
             raise
     finally:

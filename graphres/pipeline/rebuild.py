@@ -30,7 +30,7 @@ def rebuild(config: Config, engine_url: str | None = None) -> int:
 def rebuild_graph(engine: Engine, ledger: Ledger) -> None:
     """Load the last run's graph as it was left, so that the next run can build on it. No step decides anything."""
     manifest = ledger.manifest
-    stamp = Stamp(manifest.store, manifest.run, manifest.token, "in progress")
+    stamp = Stamp.of(manifest, "in progress")
     engine.begin(stamp, empty=True)
     members, entities, graph = ledger.table(schema.MEMBERS), ledger.table(schema.ENTITIES), ledger.graph()
     vertices = members.drop("pid", "since", "household_pid", "household_since")

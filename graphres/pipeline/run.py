@@ -1,6 +1,7 @@
 """`graphres run`: from the sources to a published run."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,8 +10,8 @@ import polars as pl
 
 from graphres.config import Config
 from graphres.config.load import expand
-from graphres.engines import Engine, Stamp, open_engine
-from graphres.errors import GraphresError
+from graphres.engines import Stamp, open_engine
+from graphres.errors import GraphresError, TransientError
 from graphres.graph.diff import Change, diff, everything
 from graphres.graph.model import Graph
 from graphres.ledger import schema
@@ -29,6 +30,7 @@ from graphres.steps.job import Job
 from graphres.steps.persist import write_texts
 from graphres.steps.resolve import Stopped
 
+ATTEMPTS = 3
 REBUILD_ABOVE = 50_000  # members: a change this large, and over a third of the graph, is quicker loaded afresh
 
 
@@ -44,19 +46,29 @@ class Options:
 
 def run(config: Config, options: Options, progress: Progress | None = None) -> dict[str, Any]:
     """Resolve the project's sources and publish the result. Returns the report that run.json holds."""
-    progress, started = progress or Progress(), time.perf_counter()
+    progress = progress or Progress()
+    for _ in range(ATTEMPTS - 1):
+        # A step that stopped half way leaves the graph stamped "in progress", so the next attempt builds it afresh.
+        with suppress(TransientError):
+            return _attempt(config, options, progress)
+    return _attempt(config, options, progress)
+
+
+def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, Any]:
+    started = time.perf_counter()
     now = datetime.now(UTC)
     as_of = options.as_of or datetime(now.year, now.month, now.day)
     store = config.locate(config.store)
     with open_engine(options.engine or config.engine, store) as engine, writing(store) as ledger:
         secret = _secret(config, ledger)
+        current = engine.stamp() == Stamp.of(ledger.manifest)  # first, so that a wrong password is told at once
         draft = Draft(ledger)
         draft.manifest.region = config.region
         reading = Reading(config, draft, as_of, options.allow_deletes)
         graph = reading.graph(progress)
-        stamp = Stamp(ledger.manifest.store, draft.manifest.run, draft.manifest.token, "in progress")
+        stamp = Stamp.of(draft.manifest, "in progress")
         with progress.step("diff"):
-            change, full = _plan(engine, ledger, graph, options.full)
+            change, full = _plan(ledger, graph, options.full or not current)
             engine.begin(stamp, empty=full)
         placement = Placement(engine, draft, graph, secret, options.shards, progress, options.until)
         facts = {
@@ -106,10 +118,9 @@ def _secret(config: Config, ledger: Ledger) -> bytes:
     return (ledger.path / "secret").read_bytes()
 
 
-def _plan(engine: Engine, ledger: Ledger, graph: Graph, full: bool) -> tuple[Change, bool]:
-    """What to load, and whether into an empty graph. Only a graph that reflects the last run is built upon."""
-    manifest = ledger.manifest
-    if not full and engine.stamp() == Stamp(manifest.store, manifest.run, manifest.token, "complete"):
+def _plan(ledger: Ledger, graph: Graph, full: bool) -> tuple[Change, bool]:
+    """What to load, and whether into an empty graph."""
+    if not full:
         change = diff(ledger.graph(), graph)
         if change.size < max(REBUILD_ABOVE, graph.members.height // 3):
             return change, False

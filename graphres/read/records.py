@@ -13,7 +13,7 @@ from graphres.read.delimited import LINE
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
 from graphres.read.table import Table, folded, read_table
 
-RECORDS = pl.Schema({"id": pl.String, "time": TIME})  # then the user's columns
+RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's columns
 _FILE = "\0file"
 
 

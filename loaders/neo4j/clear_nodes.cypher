@@ -1,0 +1,3 @@
+// Deletes all our nodes of one label.
+MATCH (n:{label}:Graphres)
+DETACH DELETE n

@@ -1,0 +1,2 @@
+// Creates a node from the row's columns.
+CREATE (:{label}:Graphres {properties})

@@ -1,0 +1,3 @@
+// Which store owns this database, if any.
+MATCH (owner:GraphresOwner)
+RETURN owner.store
