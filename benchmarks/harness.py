@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def graphres(*arguments: str | Path) -> Measured:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print()
-    for row in (columns, ["---"] * len(columns), *rows):
+    for row in chain([columns, ["---"] * len(columns)], rows):
         print("|", " | ".join(f"{cell:,}" if type(cell) is int else str(cell) for cell in row), "|", flush=True)
 
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import accuracy
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -47,3 +48,25 @@ def test_clustering_splinks_pairs_for_historical_people(local, data):
     local.run()
     found = local.output("members").join(pl.read_csv(folder / "truth.csv", infer_schema=False), on="id")
     assert pairwise(found["pid"], found["cluster"]).f1 >= 0.84
+
+
+FLOORS = {
+    "historical_50k": 0.86,
+    "fake_1000": 0.85,
+    "febrl3": 0.997,
+    "chicago_sites": 0.89,
+    "dblp_acm": 0.98,
+    "abt_buy": 0.85,
+    "senzing": 0.85,
+}
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_resolve_with_no_configuration(data, name):
+    assert accuracy.unlabelled(data / name) >= FLOORS[name]
+
+
+@pytest.mark.parametrize("variant", list(accuracy.VARIANTS)[1:])
+@pytest.mark.parametrize("name", ["fake_1000", "chicago_sites", "abt_buy"])
+def test_names_order_and_size_matter_little(data, name, variant):
+    assert accuracy.unlabelled(data / name, variant) >= FLOORS[name]

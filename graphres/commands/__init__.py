@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from graphres.commands import demo, export, lookup, query, run, status
+from graphres.commands import demo, evaluate, export, label, lookup, query, resolve, run, status
 from graphres.errors import GraphresError
 
 
@@ -50,7 +50,7 @@ def _describe(error: BaseException) -> str:
 def cli() -> None:
     """Resolve records and identifier sightings into people and households whose IDs last.
 
-    Start with `graphres demo`.
+    Start with `graphres demo`, or `graphres resolve FILE -o OUT`.
     """
 
 
@@ -63,6 +63,11 @@ for command in (
     lookup.lookup,
     lookup.history,
     query.query,
+    resolve.resolve,
+    resolve.init,
+    label.label,
+    label.train,
+    evaluate.evaluate,
 ):
     cli.add_command(command)
 

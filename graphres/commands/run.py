@@ -37,6 +37,7 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
     help=f"Stop after this step and publish nothing: {', '.join(STEPS)}; or household.STEP.",
 )
 @click.option("--as-of", callback=_as_of, metavar="DATE", help="Count ttl and retention back from this day, not today.")
+@click.option("--retrain", is_flag=True, help="Make the matching model again from today's records.")
 @click.option("--allow-deletes", is_flag=True, help="Go on even if much of a source is missing.")
 @json_option
 def run(
@@ -46,6 +47,7 @@ def run(
     engine: str | None,
     until: str | None,
     as_of: datetime | None,
+    retrain: bool,
     allow_deletes: bool,
     as_json: bool,
 ) -> None:
@@ -59,7 +61,7 @@ def run(
     from graphres.pipeline import run as pipeline
     from graphres.progress import Progress
 
-    options = pipeline.Options(full, shards, engine, until, as_of, allow_deletes)
+    options = pipeline.Options(full, shards, engine, until, as_of, allow_deletes, retrain)
     report = pipeline.run(load_config(config_file), options, Progress(watch_step))
     for notice in report["notices"]:
         say(f"Note: {notice}", "yellow", stderr=True)

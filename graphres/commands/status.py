@@ -30,6 +30,9 @@ def status(config_file: Path, as_json: bool) -> None:
         say("Nothing has been published yet. Start with `graphres run`.")
     else:
         print_summary(manifest.report)
+        if manifest.model:
+            say()
+            say(f"The matching model is {config.locate(config.store) / manifest.model}")
         heading("Runs")
         counts, changes = ["members", "entities", "households"], ["new", "merged", "split", "retired"]
         rows = [

@@ -29,14 +29,34 @@ def print_summary(report: dict[str, Any]) -> None:
             [row["pid"], row["type"], counted(row["size"], "member")] for row in report["largest"]
         ],
         "Pruned identifiers (graphres export pruned)": [
-            [row["count"], row["type"], row["worst"].replace("with", "with up to" if row["count"] > 1 else "with", 1)]
+            [
+                row["count"],
+                row["type"],
+                row["worst"].replace("with ", "with up to ") if row["count"] > 1 else row["worst"],
+            ]
             for row in report["pruned"]
         ],
         "Refused merges (graphres export refused)": [[row["count"], row["reason"]] for row in report["refused"]],
-        "Rejected values (graphres export rejected)": [
-            [row["count"], f"{row['source']}.{row['column']}", row["reason"]] for row in report["rejected"]
-        ],
     }
+    _print_sections(sections)
+    print_matching(report, " (graphres export rejected)")
+
+
+def print_matching(report: dict[str, Any], hint: str = "") -> None:
+    """What was left out of matching."""
+    skipped = [
+        [
+            row["rule"],
+            counted(row["blocks"], "block"),
+            f"{counted(row['records'], 'record')}, up to {row['largest']:,} in one",
+        ]
+        for row in report["skipped_blocks"]
+    ]
+    rejected = [[row["count"], f"{row['source']}.{row['column']}", row["reason"]] for row in report["rejected"]]
+    _print_sections({"Skipped blocks: too large to compare within": skipped, f"Rejected values{hint}": rejected})
+
+
+def _print_sections(sections: dict[str, list[list[Any]]]) -> None:
     for title, rows in sections.items():
         if rows:
             heading(title)

@@ -34,7 +34,9 @@ def heading(text: str) -> None:
     say(text, "bold")
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, header: bool = True) -> None:
+def table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], *, header: bool = True, stderr: bool = False
+) -> None:
     rows = list(rows)
     grid = Table(box=box.SIMPLE_HEAD if header else None, show_header=header, show_edge=False, pad_edge=False)
     for place, name in enumerate(columns):
@@ -44,7 +46,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, header: b
         grid.add_row(
             *(Text(f"{cell:,}" if type(cell) is int and abs(cell) < 10**12 else printable(cell)) for cell in row)
         )
-    _console().print(Padding(grid, (0, 0, 0, 2), expand=False))
+    _console(stderr=stderr).print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from graphres.config.identifiers import IdentifierType
-from graphres.config.model import Config, LinksSource, MatchesSource, RecordsSource, Settings
+from graphres.config.model import Config, LinksSource, MatchesSource, RecordsSource, Rule, Settings
 from graphres.errors import GraphresError, suggestion
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -59,6 +59,8 @@ def _reword(fault: ErrorDetails) -> str:
         section = _KINDS[path.pop(2)]
     elif len(path) > 2 and path[0] == "identifiers":
         section = IdentifierType
+    elif len(path) > 1 and path[0] == "rules":
+        section, path[1] = Rule, str(int(path[1]) + 1)
     key = ".".join(path)
     message = fault["msg"].removeprefix("Value error, ")
     match fault["type"]:

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, field_validator, model_validator
 from graphres.config.identifiers import BUILT_IN, IdentifierType, Shared
 from graphres.config.values import Count, Duration, Name, Section, Text
 from graphres.errors import suggestion
+from graphres.matching.kinds import ColumnKind
 
 DateOrder = Literal["dmy", "mdy"]
 Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each two in a row make a link
@@ -60,6 +61,20 @@ Source = RecordsSource | LinksSource | MatchesSource
 S = TypeVar("S", RecordsSource, LinksSource, MatchesSource)
 
 
+class Rule(Section):
+    """Two records that agree in all the fields `same`, and differ in all of `different`, must match or must not."""
+
+    match: Literal["force", "forbid"]
+    same: list[Text] = Field(default_factory=list)
+    different: list[Text] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if not self.same and (self.match == "force" or not self.different):
+            raise ValueError("a rule that forces needs `same`, and one that forbids needs `same` or `different`")
+        return self
+
+
 class Settings(Section):
     """What the file says."""
 
@@ -72,6 +87,8 @@ class Settings(Section):
     max_records: Count = 100  # an identifier on more records is a hub
     sources: Annotated[dict[Name, Annotated[Source, Field(discriminator="kind")]], Field(min_length=1)]
     identifiers: dict[Name, IdentifierType] = Field(default_factory=dict)
+    rules: list[Rule] = Field(default_factory=list)
+    kinds: dict[Text, ColumnKind] = Field(default_factory=dict)  # of fields, where inference is not to decide
 
     @field_validator("region")
     @classmethod
@@ -110,6 +127,19 @@ class Settings(Section):
 
     def of_kind(self, kind: type[S]) -> dict[str, S]:
         return {name: source for name, source in self.sources.items() if isinstance(source, kind)}
+
+    @cached_property
+    def matched(self) -> dict[str, list[str]]:
+        """For each entity type, its sources that take part in fuzzy matching."""
+        types: dict[str, list[str]] = {}
+        for name, source in self.of_kind(RecordsSource).items():
+            if source.fields != {}:
+                types.setdefault(source.type, []).append(name)
+        return types
+
+    @cached_property
+    def duplicate_free(self) -> set[str]:
+        return {name for name, source in self.of_kind(RecordsSource).items() if source.duplicate_free}
 
     @cached_property
     def types(self) -> dict[str, IdentifierType]:

@@ -17,7 +17,7 @@ CONFIG = """\
 [sources.crm]
 kind = "records"        # a full snapshot each day
 path = "crm.csv"
-id = "customer_id"
+id = "customer_id"      # its other columns are compared too, with no set-up
 identifiers = { email = "email", phone = "phone", user_id = "user_id", address = "address" }
 
 [sources.web]

@@ -30,14 +30,18 @@ def tour(folder: Path, people: int) -> dict[str, Any]:
         members.append(views.members(ledger))
     company.truth().sort("person", "source", "id").write_csv(folder / "truth.csv")
 
-    records = members[0].join(members[1], on=["source", "id"], suffix="_now").filter(kind="record")
-    moves = records.join(company.truth(), on=["source", "id"]).filter(pl.col("pid") != pl.col("pid_now"))
+    stayers = members[0].join(members[1], on=["source", "id"], suffix="_now")
+    moves = stayers.join(company.truth(), on=["source", "id"]).filter(pl.col("pid") != pl.col("pid_now"))
     changes = views.changes(ledger)
     truth = members[1].join(company.truth(), on=["source", "id"])
     right = truth.filter(pl.col("person").n_unique().over("pid") == 1).select(pid_now="pid")
     merged = moves.join(changes.filter(change="merged"), on="pid", how="semi").join(right, on="pid_now", how="semi")
-    merged = merged.sort("id")
-    split = moves.join(changes.filter(change="split"), left_on="pid_now", right_on="pid", how="semi").sort("id")
+    merged = merged.join(members[1].filter(kind="record").select(pid_now="pid"), on="pid_now", how="semi").sort("id")
+    split = (
+        moves.filter(kind="record")
+        .join(changes.filter(change="split"), left_on="pid_now", right_on="pid", how="semi")
+        .sort("id")
+    )
     person_score, household_score = company.score(members[1])
     return {
         "runs": reports,

@@ -19,7 +19,8 @@ def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> pl
         if table.frame[column].count()
     ]
     keys = pl.concat([pl.DataFrame(schema={"source": pl.String, "id": pl.String}), *mentions]).unique()
-    return with_vids(with_digests(keys, known).join(_traits(config), on="source")).select(*MEMBERS)
+    members = with_vids(with_digests(keys, known).join(_traits(config), on="source"))
+    return members.with_columns(placeholder=False).select(*MEMBERS)
 
 
 def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl.DataFrame:
@@ -45,15 +46,15 @@ def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl
     return pl.concat(seen).group_by(ENDS).agg(*totals).select(*LINKS).collect()
 
 
-def build_rules(decisions: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
-    """The latest decision on each pair of members. One whose member is absent lies dormant."""
-    ends = members.filter(level="entity").select("vid", "source", "id")
+def located(entries: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """(src, dst, same) from the journal's latest entry on each pair. One whose member is absent lies dormant."""
+    if entries.is_empty():
+        return pl.DataFrame(schema=RULES)
     for side in ("a", "b"):
-        decisions = decisions.join(
-            ends.rename({"vid": side}), left_on=[f"{side}_source", f"{side}_id"], right_on=["source", "id"]
-        )
-    rules = decisions.sort("position").filter(pl.col("a") != pl.col("b")).select(*ordered_ends("a", "b"), "same")
-    return rules.unique(ENDS, keep="last").select(*RULES)
+        ends = members.select("source", "id", pl.col("vid").alias(side))
+        entries = entries.join(ends, left_on=[f"{side}_source", f"{side}_id"], right_on=["source", "id"])
+    pairs = entries.sort("position").filter(pl.col("a") != pl.col("b")).select(*ordered_ends("a", "b"), "same")
+    return pairs.unique(ENDS, keep="last")
 
 
 def with_vid(frame: pl.DataFrame, column: str, source: str, members: pl.DataFrame) -> pl.DataFrame:

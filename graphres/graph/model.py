@@ -23,6 +23,7 @@ MEMBERS = {
     "cap": pl.Int32,  # how many of its type make a neighbour a hub; for a household identifier, how many people
     "quota": pl.Int32,
     "shared": pl.String,
+    "placeholder": pl.Boolean,  # an identifier whose records mostly score against each other
 }
 LINKS = {**_ENDS, "count": pl.Int64, "first_seen": TIME, "last_seen": TIME}
 MATCHES = {**_ENDS, "score": pl.Int64}

@@ -9,6 +9,7 @@ from graphres.frames import differing
 from graphres.ledger.ledger import GONE, MANIFEST, Ledger
 from graphres.ledger.manifest import Part
 from graphres.ledger.schema import Table
+from graphres.matching.model import Model
 
 MAX_PARTS = 8  # beyond this, the parts after the first are merged into one
 MAX_OVERLAY = 0.25  # beyond this share of the first part's rows, a table is written afresh
@@ -23,6 +24,7 @@ class Draft:
             deep=True, update={"run": base.manifest.run + 1, "token": secrets.token_hex(8), "sources": {}}
         )
         self._staged: dict[str, tuple[Table, pl.DataFrame]] = {}
+        self._model: Model | None = None
 
     def put(self, table: Table, frame: pl.DataFrame) -> None:
         """Stage a table's whole new content."""
@@ -31,6 +33,10 @@ class Draft:
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         self.put(table, pl.concat([self.table(table), rows.select(*table.columns)], how="vertical_relaxed"))
+
+    def put_model(self, model: Model) -> None:
+        self.manifest.model = f"model-{self.manifest.run:06}-{secrets.token_hex(4)}.json"
+        self._model = model
 
     def drop(self, table: Table) -> None:
         self.manifest.tables.pop(table.name, None)
@@ -48,6 +54,8 @@ class Draft:
         for table, frame in self._staged.values():
             self.manifest.tables[table.name] = self._parts(table, frame)
         files.sync(self.base.path / "tables")
+        if self._model:
+            files.write_text(self.base.path / self.manifest.model, self._model.model_dump_json(indent=1))
 
     def commit(self) -> None:
         files.write_text(self.base.path / MANIFEST, self.manifest.model_dump_json())

@@ -8,9 +8,10 @@ from typing import Self
 import polars as pl
 
 from graphres.errors import GraphresError
-from graphres.graph import model
+from graphres.graph.model import MEMBERS, Graph
 from graphres.ledger import schema
 from graphres.ledger.manifest import FORMAT, Manifest, Part
+from graphres.matching.model import Model
 
 MANIFEST = "manifest.json"
 GONE = "_gone"  # in a part after the first: this row's key was deleted
@@ -59,9 +60,16 @@ class Ledger:
             self._tables[table.name] = self.scan(table).collect()
         return self._tables[table.name]
 
-    def graph(self) -> model.Graph:
-        members = self.table(schema.MEMBERS).select(*model.MEMBERS)
-        return model.Graph(members, self.table(schema.LINKS), self.table(schema.MATCHES), self.table(schema.RULES))
+    def model(self) -> Model:
+        return (
+            Model.model_validate_json((self.path / self.manifest.model).read_bytes())
+            if self.manifest.model
+            else Model()
+        )
+
+    def graph(self) -> Graph:
+        members = self.table(schema.MEMBERS).select(*MEMBERS)
+        return Graph(members, self.table(schema.LINKS), self.table(schema.MATCHES), self.table(schema.RULES))
 
     def overlay(self, table: schema.Table, parts: list[Part]) -> pl.DataFrame:
         """The last word that `parts` have on each key."""

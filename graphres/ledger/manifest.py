@@ -30,6 +30,8 @@ class Manifest(BaseModel):
     token: str = ""  # also in the graph that reflects this run
     region: str = "US"
     journal: int = 0  # the last entry that this run took in
+    model: str = ""  # the file of the matching model
+    scored_with: dict[str, str] = Field(default_factory=dict)  # for each type, what its stored scores depend on
     tables: dict[str, list[Part]] = Field(default_factory=dict)
     sources: dict[str, SourceState] = Field(default_factory=dict)  # in order of priority
     runs: list[dict[str, Any]] = Field(default_factory=list)  # each run's counts
@@ -37,4 +39,4 @@ class Manifest(BaseModel):
 
     @property
     def files(self) -> set[str]:
-        return {part.file for parts in self.tables.values() for part in parts}
+        return {part.file for parts in self.tables.values() for part in parts} | {self.model}

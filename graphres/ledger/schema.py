@@ -85,3 +85,19 @@ def sightings(source: str) -> Table:
 
 def pairs(source: str) -> Table:
     return Table(f"pairs/{source}", model.ENDS, model.MATCHES)
+
+
+def features(type_name: str) -> Table:
+    """The normalised values on which a type's records are compared."""
+    return Table(f"features/{type_name}", ["vid"], {"vid": pl.Int64, "source": pl.String})
+
+
+def faults(type_name: str) -> Table:
+    """The values that could not be normalised."""
+    columns = {"vid": pl.Int64, **dict.fromkeys(("source", "column", "value", "reason"), pl.String)}
+    return Table(f"faults/{type_name}", ["vid", "column"], columns)
+
+
+def scores(type_name: str) -> Table:
+    """The pairs that need not be compared again. See matching.matcher."""
+    return Table(f"scores/{type_name}", model.ENDS, {**model.MATCHES, "found": pl.Boolean})

@@ -68,6 +68,10 @@ def _sweep(ledger: Ledger) -> None:
     previous = ledger.path / "previous.json"
     keep = ledger.manifest.files | set(json.loads(previous.read_bytes()) if previous.exists() else [])
     shutil.rmtree(ledger.path / "scratch", ignore_errors=True)
-    for file in [*ledger.path.glob("tables/*.parquet"), *ledger.path.glob(".*.draft")]:
+    for file in [
+        *ledger.path.glob("tables/*.parquet"),
+        *ledger.path.glob("model-*.json"),
+        *ledger.path.glob(".*.draft"),
+    ]:
         if file.name not in keep:
             file.unlink()

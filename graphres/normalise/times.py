@@ -32,7 +32,15 @@ def parse_times(values: pl.Series, order: DateOrder | None) -> pl.Series:
     return times.fill_null(values.replace_strict(rest, _parse_any(rest, order), default=None, return_dtype=TIME))
 
 
-def parse_dates(values: pl.Series, order: DateOrder | None) -> pl.Series:
+def parse_days(values: pl.Series, order: DateOrder | None) -> pl.Series:
+    """As `parse_times`, but the day as it is written, whatever the time and zone. A bare number is no day."""
+    days = values.str.to_date("%Y-%m-%d", strict=False, cache=False).set(values.str.len_bytes() != 10, None)
+    gaps = (days.is_null() & values.is_not_null()).arg_true()
+    written = values.gather(gaps).str.to_lowercase().str.extract(_CLOCK)
+    return days.scatter(gaps, _parse_dates(written, order)) if len(gaps) else days
+
+
+def _parse_dates(values: pl.Series, order: DateOrder | None) -> pl.Series:
     """Each value, a date with no time of day, as a date or null."""
     text = values.str.to_lowercase().str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*", "")
     text = text.str.replace_all(r"(\d)(st|nd|rd|th)\b|\bof\b", "$1").str.replace(r"(?:^|(\d)|\b)" + _MONTH, "$1 $2 ")
@@ -88,5 +96,5 @@ def _parse_any(values: pl.Series, order: DateOrder | None) -> pl.Series:
     epoch = pl.when(count.is_between(0, 1e19, closed="right")).then(
         (count * scale).round().cast(pl.Int64, strict=False)
     )
-    parts = parts.with_columns(day=parse_dates(parts["date"], order))
+    parts = parts.with_columns(day=_parse_dates(parts["date"], order))
     return parts.select(pl.coalesce(written, epoch.cast(TIME))).to_series()

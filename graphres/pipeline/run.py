@@ -18,6 +18,7 @@ from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.writer import retire_files, writing
+from graphres.pipeline.evidence import gather
 from graphres.pipeline.placement import Placement
 from graphres.pipeline.verify import verify
 from graphres.progress import Progress
@@ -42,6 +43,8 @@ class Options:
     until: str | None = None
     as_of: datetime | None = None  # in UTC, without a zone; by default the start of today
     allow_deletes: bool = False
+    retrain: bool = False
+    secret: bytes | None = None  # in place of the configuration's or the store's
 
 
 def run(config: Config, options: Options, progress: Progress | None = None) -> dict[str, Any]:
@@ -60,12 +63,13 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
     as_of = options.as_of or datetime(now.year, now.month, now.day)
     store = config.locate(config.store)
     with open_engine(options.engine or config.engine, store) as engine, writing(store) as ledger:
-        secret = _secret(config, ledger)
+        secret = options.secret or _secret(config, ledger)
         current = engine.stamp() == Stamp.of(ledger.manifest)  # first, so that a wrong password is told at once
         draft = Draft(ledger)
         draft.manifest.region = config.region
         reading = Reading(config, draft, as_of, options.allow_deletes)
-        graph = reading.graph(progress)
+        evidence = gather(reading, progress, full=options.full, retrain=options.retrain)
+        graph = evidence.graph
         stamp = Stamp.of(draft.manifest, "in progress")
         with progress.step("diff"):
             change, full = _plan(ledger, graph, options.full or not current)
@@ -77,8 +81,8 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
             "as_of": as_of.isoformat(),
             "full": full,
             "shards": options.shards,
-            "members": graph.members.height,
-            "notices": reading.remarks.notices,
+            "model": draft.manifest.model,
+            **evidence.facts,
         }
         try:
             placement.resolve(change)

@@ -17,6 +17,8 @@ _CROWD = (
 PRUNING_REASON = (
     pl.when(pruned="degree")
     .then(pl.format("hub: seen with {} {}", "crowd", _CROWD))
+    .when(pruned="placeholder")
+    .then(pl.lit("placeholder: its records score against each other"))
     .when(pruned="betweenness")
     .then(pl.lit("betweenness: bridges separate groups"))
     .when(pruned="shared")

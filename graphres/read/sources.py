@@ -10,13 +10,11 @@ import polars as pl
 from graphres.config import Config, LinksSource, MatchesSource, RecordsSource, Source
 from graphres.errors import GraphresError, suggestion
 from graphres.frames import has_end_in
-from graphres.graph.build import build_links, build_members, build_rules, strongest
-from graphres.graph.model import ENDS, MATCHES, Graph
+from graphres.graph.model import ENDS, MATCHES
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
-from graphres.ledger.journal import Journal
 from graphres.ledger.manifest import SourceState
-from graphres.progress import Progress
+from graphres.matching.model import Model
 from graphres.read import guard
 from graphres.read.pairs import read_pairs
 from graphres.read.records import RECORDS, read_records, record_rows, with_change_run
@@ -35,20 +33,27 @@ class Reading:
     allow_deletes: bool
     remarks: Remarks = field(default_factory=Remarks)
 
-    def graph(self, progress: Progress) -> Graph:
-        config, draft = self.config, self.draft
-        with progress.step("read"):
-            self._drop_removed_sources()
-            tables = [self._records(name, source) for name, source in config.of_kind(RecordsSource).items()]
-            tables += [self._sightings(name, source) for name, source in config.of_kind(LinksSource).items()]
-        with progress.step("link"):
-            members = build_members(config, tables, draft.base.table(schema.MEMBERS))
-            links = build_links(config, tables, members)
-            pairs = [self._pairs(name, source, members) for name, source in config.of_kind(MatchesSource).items()]
-            matches = strongest(pl.concat([pl.DataFrame(schema=MATCHES), *pairs]))
-            decisions, draft.manifest.journal = Journal(draft.base.path).decisions()
-            draft.put(schema.REJECTED, self.remarks.rejected)
-            return Graph(members, links, matches, build_rules(decisions, members))
+    def rows(self) -> list[Rows]:
+        """The records and sightings."""
+        self._drop_removed_sources()
+        tables = [self._records(name, source) for name, source in self.config.of_kind(RecordsSource).items()]
+        return tables + [self._sightings(name, source) for name, source in self.config.of_kind(LinksSource).items()]
+
+    def pairs(self, members: pl.DataFrame) -> pl.DataFrame:
+        """The pairs that were scored elsewhere."""
+        pairs = [self._pairs(name, source, members) for name, source in self.config.of_kind(MatchesSource).items()]
+        return pl.concat([pl.DataFrame(schema=MATCHES), *pairs])
+
+    def share_field_names(self, model: Model) -> None:
+        """Blend the columns that the model has lined up, one from each source, under the first source's name."""
+        states = self.draft.manifest.sources
+        for matched in (matched for type_model in model.types.values() for matched in type_model.fields):
+            alike = {column.source: column.name for column in matched.columns if column.kind == matched.kind}
+            if len(alike) == sum(column.kind == matched.kind for column in matched.columns):
+                columns = [(name, alike[name]) for name in states if alike.get(name) in states[name].fields]
+                for name, column in columns[1:]:
+                    if self.config.of_kind(RecordsSource)[name].fields is None:
+                        states[name].fields[column] = states[columns[0][0]].fields[columns[0][1]]
 
     def _records(self, name: str, source: RecordsSource) -> Rows:
         paths = self._files(name, source)

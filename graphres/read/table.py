@@ -13,11 +13,13 @@ import polars as pl
 
 from graphres.errors import GraphresError, suggestion
 from graphres.read.delimited import LINE, read_delimited
+from graphres.read.excel import read_excel
 
 MAX_TEXT_BYTES = 4 << 30  # of one text file, unpacked; it is read whole
 MAX_COLUMNS = 2_000
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv", "")
+_ROWS = (".parquet", ".pq", ".xlsx", ".xlsm")  # these have rows, not lines
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 
@@ -51,11 +53,15 @@ class Table:
         return found
 
     def at(self, line: int) -> str:
-        return f"{self.path}, {'row' if self.path.suffix.lower() in ('.parquet', '.pq') else 'line'} {line}"
+        return f"{self.path}, {'row' if self.path.suffix.lower() in _ROWS else 'line'} {line}"
 
 
 def folded(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def stem(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
 
 
 def find_files(folder: Path, pattern: str) -> list[Path]:
@@ -76,13 +82,15 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
     try:
         if extension in (".parquet", ".pq"):
             frame = _read_parquet(path)
+        elif extension in (".xlsx", ".xlsm"):
+            frame = read_excel(path, {folded(name) for name in wanted}, folded)
         elif extension in _JSON_LINES:
             frame = _read_json_lines(path, _text(path, packed))
         elif extension in _DELIMITED:
             frame = read_delimited(path, _text(path, packed), {folded(name) for name in wanted}, folded)
         else:
             raise GraphresError(
-                f"{path} is not a kind of file that graphres reads. Use .csv, .tsv, .parquet or .jsonl."
+                f"{path} is not a kind of file that graphres reads. Use .csv, .xlsx, .parquet or .jsonl."
             )
     except (pl.exceptions.PolarsError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         cause = str(error).splitlines()[0]

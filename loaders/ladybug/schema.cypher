@@ -6,7 +6,7 @@ CREATE NODE TABLE GraphresRun(vid INT64 PRIMARY KEY, store STRING, run INT64, to
 CREATE NODE TABLE Member(
   vid INT64 PRIMARY KEY, kind STRING, source STRING, id STRING,
   component INT64, shard INT64, pruned STRING,
-  type STRING, level STRING, role STRING, cap INT64, quota INT64, shared STRING,
+  type STRING, level STRING, role STRING, cap INT64, quota INT64, shared STRING, placeholder BOOL,
   crowd INT64, crowded_by STRING, touched INT64);
 CREATE NODE TABLE Entity(
   vid INT64 PRIMARY KEY, pid STRING, type STRING, size INT64, name STRING,

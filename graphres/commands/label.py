@@ -1,0 +1,137 @@
+"""`label` and `train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from graphres.commands.options import config_option, json_option, print_json
+from graphres.errors import GraphresError, counted
+
+if TYPE_CHECKING:
+    from graphres.learning.pool import Pool
+    from graphres.ledger.ledger import Ledger
+
+ROUND = 10  # questions between refits
+type_option = click.option("--type", "type_name", metavar="TYPE", help="The entity type, if the project has several.")
+
+
+@click.command()
+@config_option
+@type_option
+@click.option(
+    "-n", "--count", type=click.IntRange(1, 10_000), default=200, show_default=True, help="How many pairs to ask about."
+)
+@click.option(
+    "--export",
+    "to_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the pairs to a file to fill in, and ask nothing.",
+)
+@click.option(
+    "--import",
+    "from_file",
+    type=click.Path(path_type=Path),
+    help="Take the answers from a file with left, right and label columns.",
+)
+@json_option
+def label(
+    config_file: Path, type_name: str | None, count: int, to_file: Path | None, from_file: Path | None, as_json: bool
+) -> None:
+    """Ask whether pairs of records are the same, choosing those that teach the most. Each answer is saved at once.
+
+    Example: graphres label -n 50
+    """
+    if to_file and from_file:
+        raise click.UsageError("Give --export or --import, not both.")
+    import polars as pl
+
+    from graphres.config import load_config
+    from graphres.learning import labels
+    from graphres.learning.pool import Pool, scorer_of
+    from graphres.ledger.ledger import Ledger
+    from graphres.publish.export import write_table
+    from graphres.read.table import read_table
+
+    config = load_config(config_file)
+    ledger = Ledger.published(config.locate(config.store))
+    if from_file:
+        answers = labels.read_labels(read_table(from_file, labels.COLUMNS), ledger)
+        labels.store_labels(ledger, answers)
+        done, words = answers.height, "Saved {}. `graphres train` learns from them."
+    elif to_file:
+        if to_file.exists():
+            raise GraphresError(f"{to_file} exists, and may hold answers. Name a new file.")
+        pool = Pool(scorer_of(config, ledger, type_name)[1])
+        pairs = pool.pick(labels.stored_labels(ledger, pool.scorer.features["vid"]), count)
+        write_table(
+            labels.side_by_side(ledger, pairs).insert_column(2, pl.lit(None, pl.String).alias("label")), to_file
+        )
+        done, words = pairs.height, "Wrote {} to fill in with yes, no or unsure. Then use `graphres label --import`."
+    else:
+        done = _ask(ledger, Pool(scorer_of(config, ledger, type_name)[1]), count)
+        words = "Saved {}. `graphres train` learns from them."
+    if as_json:
+        print_json({"labels": done})
+    else:
+        click.echo(words.format(counted(done, "label")))
+
+
+def _ask(ledger: "Ledger", pool: "Pool", count: int) -> int:
+    import polars as pl
+
+    from graphres.learning import labels
+
+    done = 0
+    while done < count:
+        pairs = pool.pick(labels.stored_labels(ledger, pool.scorer.features["vid"]), min(ROUND, count - done))
+        if pairs.is_empty():
+            break
+        for at, pair in enumerate(labels.side_by_side(ledger, pairs).iter_rows(named=True)):
+            _show(pair, f"Pair {done + 1} of {count}")
+            try:
+                choice = click.Choice(["y", "n", "u", "q", "yes", "no", "unsure", "quit"], case_sensitive=False)
+                answer = click.prompt(
+                    "The same? (y)es, (n)o, (u)nsure, (q)uit", type=choice, show_choices=False, err=True
+                )[0]
+            except click.Abort:
+                answer = "q"
+            if answer == "q":
+                return done
+            labels.store_labels(ledger, pairs[at].with_columns(same=pl.lit(labels.ANSWERS[answer], pl.Boolean)))
+            done += 1
+    return done
+
+
+def _show(pair: dict[str, Any], title: str) -> None:
+    from graphres.commands.terminal import say, table
+
+    fields = [key.removeprefix("left ") for key in pair if key.startswith("left ")]
+    rows = [[name, pair[f"left {name}"], pair[f"right {name}"]] for name in fields]
+    marked = [["≠" if a and b and a.casefold() != b.casefold() else "", name, a, b] for name, a, b in rows if a or b]
+    say(stderr=True)
+    say(title, "bold", stderr=True)
+    table(["", "", pair["left"], pair["right"]], marked, stderr=True)
+
+
+@click.command()
+@config_option
+@type_option
+@json_option
+def train(config_file: Path, type_name: str | None, as_json: bool) -> None:
+    """Learn from the labels, by the method that cross-validation favours. The next run uses the result.
+
+    Example: graphres train
+    """
+    from graphres.commands.terminal import say, table
+    from graphres.config import load_config
+    from graphres.learning import train as learning
+
+    classifier = learning.train(load_config(config_file), type_name)
+    if as_json:
+        print_json(classifier.model_dump(exclude={"parameters"}))
+    else:
+        table(["method", "cross-validated log loss"], classifier.loss.items())
+        say(
+            f"From {counted(classifier.labels, 'label')}, chose: {classifier.method}. It is in force from the next `graphres run`."
+        )

@@ -1,0 +1,77 @@
+"""`resolve` and `init`: from files, with no configuration."""
+
+from pathlib import Path
+
+import click
+
+from graphres.commands.options import config_option, json_option, print_json
+from graphres.errors import GraphresError, counted
+
+files_argument = click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
+)
+id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column that holds each row's own ID.")
+
+
+@click.command()
+@files_argument
+@id_option
+@click.option("--duplicate-free", is_flag=True, help="No file holds the same entity twice: only link across files.")
+@click.option(
+    "--region", default="US", show_default=True, help="The country whose order of day and month settles unclear dates."
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv, .tsv, .parquet, .jsonl or .json file.",
+)
+@json_option
+def resolve(
+    files: tuple[Path, ...], id_column: str | None, duplicate_free: bool, region: str, output: Path, as_json: bool
+) -> None:
+    """Find the rows that are the same person, company or thing, and write all rows out with a `pid` column.
+
+    Example: graphres resolve customers.csv -o out.csv
+    """
+    from graphres.commands.summary import print_matching
+    from graphres.commands.terminal import say, watch_step
+    from graphres.pipeline import one_shot
+    from graphres.progress import Progress
+    from graphres.publish.export import check_destination, write_table
+
+    check_destination(output)
+    if output.exists() and any(path.exists() and path.samefile(output) for path in files):
+        raise GraphresError(f"{output} is one of the inputs. Name another file with -o.")
+    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(watch_step))
+    write_table(rows, output)
+    if as_json:
+        print_json(report)
+    else:
+        say(
+            f"{counted(rows.height, 'row')} are {counted(report['entities'], 'entity', 'entities')}. Wrote {output}.",
+            "bold",
+        )
+        print_matching(report)
+
+
+@click.command()
+@files_argument
+@id_option
+@config_option
+@json_option
+def init(files: tuple[Path, ...], id_column: str | None, config_file: Path, as_json: bool) -> None:
+    """Write a commented configuration for these files, which shows what was inferred.
+
+    Example: graphres init crm.csv billing.xlsx
+    """
+    from graphres.config.init import draft_config
+
+    if config_file.exists():
+        raise GraphresError(f"{config_file} exists. Remove it, or name another file with -c.")
+    config_file.write_text(draft_config(files, config_file, id_column), encoding="utf-8")
+    if as_json:
+        print_json({"config": config_file})
+    else:
+        click.echo(f"Wrote {config_file}. Check it, then run `graphres run`.")

@@ -1,0 +1,134 @@
+"""Finds the pairs that are worth comparing: records that share a rule's keys, and nearest neighbours in text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from graphres.matching.compare import Records
+from graphres.matching.features import part
+from graphres.matching.kinds import TEXT_KINDS
+from graphres.matching.model import MatchField
+
+MAX_BLOCK = 200  # a block of more records is skipped, and reported
+ALL_PAIRS_BELOW = 500  # records: so few are all compared
+PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
+
+
+def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
+    """Every key that a rule may use, by the name under which the model lists it."""
+    found = {}
+    for field in fields:
+        value = pl.col(field.column)
+        ways = {"": value} if field.kind not in ("gender", "number") else {}
+        if field.kind in ("given_name", "family_name"):
+            ways["first 2 letters"] = value.str.head(2)
+        if field.kind == "family_name":
+            ways["last 3 letters"] = value.str.tail(3)
+        elif field.kind == "birth_date":
+            ways |= {"year": value.str.head(4), "day and month": value.str.tail(4)}
+        elif field.kind == "email":
+            ways |= {"first 6 letters": value.str.head(6), "last 10 letters": value.str.tail(10)}
+        elif field.kind == "phone":
+            ways = {"last 7 digits": value.str.tail(7)}
+        elif field.kind == "address":
+            street = pl.col(part(field, "street")).str.head(4)
+            ways |= {"number and street": pl.col(part(field, "number")).fill_null("") + street, "street": street}
+        elif field.kind in TEXT_KINDS:
+            ways["first 6 letters"] = value.str.head(6)
+        found |= {f"{field.name}: {way}" if way else field.name: key for way, key in ways.items()}
+        if other := next((other for other in fields if other.name == field.swaps_with), None):
+            swapped = pl.col(other.column)
+            either = pl.when(value < swapped).then(value + " " + swapped).otherwise(swapped + " " + value)
+            found[f"{field.name} and {other.name}: in either order"] = either
+    return found
+
+
+def key_hashes(fields: list[MatchField], features: pl.DataFrame, names: set[str] | None = None) -> pl.DataFrame:
+    """A column of hashes for each key, null where a record lacks it. They mean nothing outside this process."""
+    wanted = {name: key for name, key in keys(fields).items() if names is None or name in names}
+    return features.select(
+        pl.when(key.is_not_null()).then(key.hash(seed)).alias(f":{name}")
+        for seed, (name, key) in enumerate(wanted.items())
+    )
+
+
+def block_of(hashes: pl.DataFrame, rule: list[str]) -> pl.Series:
+    """Each record's block under a rule."""
+    block = hashes[f":{rule[0]}"]
+    for name in rule[1:]:
+        block = block ^ hashes[f":{name}"]
+    return block.alias("block")
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The blocks of one rule."""
+
+    rows: pl.DataFrame  # (a, block)
+    sizes: pl.DataFrame  # (block, len), of those with more than one record
+
+    @classmethod
+    def of(cls, block: pl.Series) -> "Blocks":
+        rows = block.to_frame().with_row_index("a").drop_nulls()
+        return cls(rows, rows.group_by("block").len().filter(pl.col("len") > 1))
+
+    @property
+    def skipped(self) -> pl.DataFrame:
+        return self.sizes.filter(pl.col("len") > MAX_BLOCK)
+
+    @property
+    def left_out(self) -> pl.Series:
+        return self._in(self.skipped["block"])["a"]
+
+    def pairs(self, among: pl.Series | None = None) -> pl.DataFrame:
+        """Every pair within a block that is not over the cap, or only those with an end `among` these rows."""
+        usable = self.sizes.filter(pl.col("len") <= MAX_BLOCK)["block"]
+        if among is None:
+            members = self._in(usable)
+            return (
+                members.join(members.rename({"a": "b"}), on="block").filter(pl.col("a") < pl.col("b")).select("a", "b")
+            )
+        chosen = self.rows.filter(pl.col("a").is_in(among.implode())).filter(pl.col("block").is_in(usable.implode()))
+        pairs = chosen.join(self._in(chosen["block"]).rename({"a": "b"}), on="block").filter(pl.col("a") != pl.col("b"))
+        return pairs.select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
+
+    def crossing(self, arrived: pl.Series, left: pl.Series) -> pl.Series:
+        """The rows of the blocks that went over the cap, or under it, as records with these blocks arrived and left."""
+        moves = pl.concat([arrived.to_frame().with_columns(gain=1), left.to_frame().with_columns(gain=-1)]).drop_nulls()
+        blocks = moves.group_by("block").sum().join(self.sizes, on="block")
+        now = pl.col("len").cast(pl.Int64)
+        return self._in(blocks.filter((now > MAX_BLOCK) != (now - pl.col("gain") > MAX_BLOCK))["block"])["a"]
+
+    def _in(self, blocks: pl.Series) -> pl.DataFrame:
+        return self.rows.filter(pl.col("block").is_in(blocks.implode())) if len(blocks) else self.rows.clear()
+
+
+def all_pairs(rows: int) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip("ab", np.triu_indices(rows, 1), strict=True)), schema=PAIRS)
+
+
+def neighbour_pairs(records: Records, names: list[str], duplicate_free: set[str]) -> pl.DataFrame:
+    """Each record with its nearest in each of these text fields, from each source that could hold its match."""
+    found = [pl.DataFrame(schema=PAIRS)]
+    sources = records.features["source"]
+    for name in names:
+        from graphres.matching.text import nearest
+
+        for source in sorted(duplicate_free):
+            inside = (sources == source).to_numpy()
+            found.append(nearest(records.vectors[name], np.flatnonzero(~inside), np.flatnonzero(inside)))
+        others = np.flatnonzero(~sources.is_in(duplicate_free).to_numpy())
+        if len(others):
+            found.append(nearest(records.vectors[name], np.arange(len(sources)), others))
+    return pl.concat(found).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
+
+
+def possible(pairs: pl.DataFrame, sources: pl.Series, duplicate_free: set[str]) -> pl.DataFrame:
+    """Without pairs from within one duplicate-free source."""
+    if not duplicate_free:
+        return pairs
+    numbers = sources.replace_strict(
+        sorted(duplicate_free), range(len(duplicate_free)), default=None, return_dtype=pl.Int32
+    )
+    return pairs.filter((numbers.gather(pairs["a"]) != numbers.gather(pairs["b"])).fill_null(True))

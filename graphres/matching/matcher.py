@@ -1,0 +1,159 @@
+"""Fuzzy matching within a run: keeps each entity type's model, features and scores up to date in the ledger."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from graphres.config import Config
+from graphres.frames import has_end_in
+from graphres.graph.model import ENDS, MATCHES
+from graphres.learning.fit import best_classifier
+from graphres.learning.pool import Pool
+from graphres.ledger import schema
+from graphres.ledger.draft import Draft
+from graphres.matching import related
+from graphres.matching.align import align
+from graphres.matching.blocking import ALL_PAIRS_BELOW
+from graphres.matching.candidates import Scorer
+from graphres.matching.drift import drift
+from graphres.matching.features import build_features
+from graphres.matching.model import Model, TypeModel
+from graphres.matching.train import train
+from graphres.progress import Progress
+
+
+@dataclass
+class Matcher:
+    config: Config
+    draft: Draft
+    members: pl.DataFrame
+    links: pl.DataFrame
+    labels: pl.DataFrame
+    progress: Progress
+    full: bool
+    retrain: bool
+    model: Model = field(default_factory=Model)
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    sharing: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=related.SHARING))
+    notices: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=lambda: {"compared": 0, "skipped_blocks": []})
+
+    def matches(self) -> pl.DataFrame:
+        """The scored pairs of every type, for and against, as (src, dst, score)."""
+        before = self.draft.base.model()
+        found = [pl.DataFrame(schema=MATCHES)]
+        for type_name, names in self.config.matched.items():
+            found.append(self._match(type_name, names, before.types.get(type_name)))
+        for type_name in set(before.types) - set(self.model.types):
+            for table in (schema.features, schema.faults, schema.scores):
+                self.draft.drop(table(type_name))
+        if self.model != before:
+            self.draft.put_model(self.model)
+        self.draft.manifest.scored_with = {name: self._basis(scorer) for name, scorer in self.scorers.items()}
+        return pl.concat(found)
+
+    def _match(self, type_name: str, names: list[str], frozen: TypeModel | None) -> pl.DataFrame:
+        records = {
+            name: self.draft.table(schema.records(name)).join(
+                self.members.filter(source=name).select("id", "vid"), on="id"
+            )
+            for name in names
+        }
+        settings, separate = self._fingerprint(names), self.config.duplicate_free & set(names)
+        was_taught = bool(frozen and frozen.classifier)
+        if frozen and (self.retrain or not (frozen.trained or was_taught) or frozen.settings != settings):
+            frozen = None
+        fresh = self.full or not frozen
+        with self.progress.step("normalise"):
+            fields = frozen.fields if frozen else align(self.config, records)
+            if not fields:
+                return pl.DataFrame(schema=MATCHES)
+            old = self.draft.base.table(schema.features(type_name))
+            changed = records if fresh else {name: self._changed(rows) for name, rows in records.items()}
+            arrived, faults = build_features(fields, changed)
+            present = pl.concat([rows["vid"] for rows in records.values()])
+            is_kept = pl.col("vid").is_in(present.implode()) & ~pl.col("vid").is_in(arrived["vid"].implode())
+            features = arrived if fresh else pl.concat([old.filter(is_kept), arrived])
+            self.draft.put(schema.features(type_name), features)
+            self.draft.put(
+                schema.faults(type_name),
+                pl.concat([self.draft.base.table(schema.faults(type_name)).filter(is_kept), faults]),
+            )
+        if frozen is None or not Scorer(frozen, features, separate).is_local:
+            features = features.sort("vid")
+        if frozen is None:
+            with self.progress.step("train"):
+                model = train(fields, features, separate, settings)
+                model.columns = {name: sorted(rows.columns) for name, rows in records.items()}
+                if was_taught:
+                    examples = Pool(Scorer(model, features, separate)).examples(self.labels)
+                    model.classifier = best_classifier(examples) if examples.suffice else None
+        else:
+            model = frozen
+            self.notices += drift(type_name, model, features, records)
+        self.model.types[type_name] = model
+        scorer = self.scorers[type_name] = Scorer(model, features, separate)
+        with self.progress.step("score"):
+            fresh |= self.draft.base.manifest.scored_with.get(type_name) != self._basis(scorer)
+            scores = self._scores(type_name, scorer, None if fresh else (arrived, old.filter(~is_kept)))
+            self.draft.put(schema.scores(type_name), scores)
+            self.facts["skipped_blocks"] += scorer.skipped()
+        return scores.drop_nulls("score").select(*MATCHES)
+
+    def _scores(self, type_name: str, scorer: Scorer, change: tuple[pl.DataFrame, pl.DataFrame] | None) -> pl.DataFrame:
+        """(src, dst, score, found). Blocking `found` the matches for; the rest follow from those and from identifiers."""
+        known, among = self.draft.base.table(schema.scores(type_name)), None
+        if change is None:
+            known = known.clear()
+        else:
+            arrived, left = change
+            edited = pl.concat([arrived["vid"], left["vid"]])
+            known = known.filter(~has_end_in(edited))
+            was_local = scorer.features.height - arrived.height + left.height >= ALL_PAIRS_BELOW
+            if edited.is_empty() or (scorer.is_local and was_local):
+                among = pl.concat([arrived["vid"], scorer.unsettled(arrived, left)])
+        kept = known.clear() if among is None else known.filter(pl.col("found") & ~has_end_in(among))
+        candidates = kept.select(ENDS).clear() if among is not None and among.is_empty() else scorer.candidates(among)
+        found = pl.concat(
+            [kept, self._scored(scorer, candidates, known).filter(pl.col("score") >= 0).with_columns(found=True)]
+        )
+
+        sharing = related.sharing_an_identifier(self.config, self.members, self.links, scorer.features["vid"])
+        self.sharing = pl.concat([self.sharing, sharing])
+        others = pl.concat(
+            [related.two_steps_apart(found), sharing.select(ENDS), scorer.copies_in_large_blocks()]
+        ).unique()
+        others = related.possible(others.join(found, on=ENDS, how="anti"), scorer.features, scorer.duplicate_free)
+        return pl.concat([found, self._scored(scorer, others, known).with_columns(found=False)])
+
+    def _scored(self, scorer: Scorer, pairs: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+        """A pair is against only as far as its fields disagree. With too little to go on, it has no score."""
+        new = scorer.score(pairs.join(known, on=ENDS, how="anti"))
+        self.facts["compared"] += new.height
+        score, doubt = pl.col("score"), pl.col("doubt")
+        evidence = pl.when(score >= 0).then(score).when(doubt < 0).then(pl.max_horizontal(score, doubt))
+        return pl.concat([known.join(pairs, on=ENDS, how="semi").select(*MATCHES), new.select(*ENDS, score=evidence)])
+
+    def _basis(self, scorer: Scorer) -> str:
+        """A fingerprint of all that a pair's score depends on, other than its two records."""
+        return _digest([self.draft.manifest.model, scorer.junk])
+
+    def _changed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(run=self.draft.manifest.run)
+
+    def _fingerprint(self, names: list[str]) -> str:
+        """Of the settings on which a model depends. When one changes, the model is made again."""
+        used = {"fields", "identifiers", "duplicate_free", "date_order", "time"}
+        settings = [
+            {name: self.config.sources[name].model_dump(include=used) for name in names},
+            self.config.kinds,
+            self.config.region,
+        ]
+        return _digest(settings)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

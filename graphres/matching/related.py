@@ -1,0 +1,54 @@
+"""Pairs that are compared whatever blocking finds: those that the graph would otherwise join unseen."""
+
+import polars as pl
+
+from graphres.config import Config
+from graphres.graph.model import ENDS, ordered_ends
+
+MAX_MATCHES = 60  # of one record, for its matches to be compared with each other
+SHARING = {"identifier": pl.Int64, "src": pl.Int64, "dst": pl.Int64}
+
+
+def two_steps_apart(matches: pl.DataFrame) -> pl.DataFrame:
+    """Records that match the same record. If they differ, `cluster` needs to know."""
+    return _pairs_around(_both_ways(matches), MAX_MATCHES).select(ENDS)
+
+
+def sharing_an_identifier(
+    config: Config, members: pl.DataFrame, links: pl.DataFrame, records: pl.Series
+) -> pl.DataFrame:
+    """(identifier, src, dst) for each two of these records that share one which is no hub, household ones aside."""
+    if links.is_empty():
+        return pl.DataFrame(schema=SHARING)
+    identifiers = members.filter(kind="identifier", level="entity")["vid"]
+    spokes = (
+        _both_ways(links)
+        .filter(pl.col("end").is_in(records.implode()))
+        .filter(pl.col("centre").is_in(identifiers.implode()))
+    )
+    return _pairs_around(spokes, config.max_records).select(pl.col("centre").alias("identifier"), *ENDS)
+
+
+def placeholders(sharing: pl.DataFrame, matches: pl.DataFrame) -> pl.Series:
+    """The identifiers whose records mostly score against each other."""
+    scored = sharing.join(matches, on=ENDS, how="left")
+    votes = scored.group_by("identifier").agg(against=(pl.col("score") < 0).sum(), pairs=pl.len())
+    return votes.filter(2 * pl.col("against") > pl.col("pairs"))["identifier"]
+
+
+def possible(pairs: pl.DataFrame, features: pl.DataFrame, duplicate_free: set[str]) -> pl.DataFrame:
+    """Without pairs from within one duplicate-free source."""
+    for source in duplicate_free:
+        vids = features.filter(source=source)["vid"].implode()
+        pairs = pairs.filter(~(pl.col("src").is_in(vids) & pl.col("dst").is_in(vids)))
+    return pairs
+
+
+def _both_ways(edges: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([edges.select(centre="src", end="dst"), edges.select(centre="dst", end="src")])
+
+
+def _pairs_around(spokes: pl.DataFrame, most: int) -> pl.DataFrame:
+    spokes = spokes.filter(pl.len().over("centre").is_between(2, most))
+    pairs = spokes.join(spokes, on="centre").filter(pl.col("end") < pl.col("end_right"))
+    return pairs.select("centre", *ordered_ends("end", "end_right"))

@@ -1,0 +1,62 @@
+"""Fellegi-Sunter scores: the log-odds that two records are one entity, from the weight of each field."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphres.matching.compare import Compared
+from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS, TEXT_STEPS
+from graphres.matching.model import Circle, MatchField, TypeModel
+
+RARE = 20  # the most duplicates of one record that are allowed for when a value is counted
+PRIOR_ROWS = 1_000  # with this many rows, a value's own count weighs as much as its kind's built-in share
+
+Array = NDArray[np.float64]
+_CENTRES = np.array([*(step + 0.05 for step in TEXT_STEPS), 0.05])[::-1]
+
+
+def share(field: MatchField, counts: Any, rows: int) -> Array:
+    """The chance that another entity's record has a value, given how many of `rows` records do."""
+    others = counts - 1 - field.duplicated * np.minimum(counts - 1, RARE)
+    built_in = KINDS[field.kind].levels["exact"][1]
+    smoothed = (others + PRIOR_ROWS * built_in) / (rows + PRIOR_ROWS)
+    return np.maximum(smoothed, np.where(counts > 0.05 * rows, (counts - 4) / max(rows, 1), 0))
+
+
+def ratios(model: TypeModel, compared: Compared) -> Array:
+    """For each field and pair, how much likelier what was seen is for one entity than for two. 1 if missing."""
+    result = np.empty(compared.levels.shape)
+    for at, field in enumerate(model.fields):
+        levels = compared.levels[at]
+        table = np.array([*(level.m / level.u for level in field.levels), 1.0])
+        result[at] = table[levels]
+        if at in compared.similarities:
+            graded = np.flatnonzero(levels > 0)
+            result[at, graded] = np.exp(np.interp(compared.similarities[at][graded], _CENTRES, np.log(table[-2:0:-1])))
+        if field.kind in INCIDENTAL_KINDS and not model.trained:
+            continue
+        alike = np.flatnonzero((levels >= 0) & (levels < KINDS[field.kind].alike))
+        shares = share(field, compared.counts[at, alike].astype(np.float64), model.rows)
+        exact = field.levels[0].m / shares
+        if at in compared.similarities:
+            exact = np.maximum(exact, table[1] * np.minimum(1, share(field, np.float64(2), model.rows) * 4 / shares))
+        near = np.minimum(
+            exact, result[at, alike] * (share(field, np.float64(field.typical), model.rows) / shares) ** 0.5
+        )
+        result[at, alike] = np.where(levels[alike] == 0, exact, near)
+    return result
+
+
+def circle_odds(model: TypeModel, circle: Circle, by_field: Array) -> Array:
+    odds = np.full(by_field.shape[1], circle.odds)
+    for at, field in enumerate(model.fields):
+        if chance := circle.shares.get(field.name):
+            odds *= 1 - chance + chance * by_field[at]
+    return odds
+
+
+def log_odds(model: TypeModel, by_field: Array) -> Array:
+    """Of being one entity, against being strangers or of any circle."""
+    apart = 1 + sum((circle_odds(model, circle, by_field) for circle in model.circles), np.zeros(by_field.shape[1]))
+    return np.asarray(np.log(model.odds * by_field.prod(axis=0) / apart))

@@ -1,0 +1,108 @@
+"""Makes the model of one entity type from its records alone."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from graphres.matching import blocking, em, learn_rules
+from graphres.matching.compare import Records
+from graphres.matching.kinds import TELLING_KINDS, TEXT_KINDS
+from graphres.matching.model import MatchField, TypeModel
+from graphres.matching.score import RARE
+
+ENOUGH_ROWS = 300  # to train on; with fewer, the built-in weights serve
+SAMPLE_ROWS = 60_000  # at a million rows and below; the matches in a sample thin out, so it grows beyond that
+TRAINING_PAIRS = 600_000
+RANDOM_PAIRS = 100_000
+MAX_FREQUENCIES = 5_000  # values listed for each field, each held by at least four records
+
+
+def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[str], settings: str) -> TypeModel:
+    """`features` is sorted by vid, which is a hash, so its head is a sample that does not depend on row order."""
+    features = _without_floods(fields, features)
+    rows = features.height
+    model = TypeModel(settings=settings, rows=rows, trained=rows >= ENOUGH_ROWS, fields=fields)
+    sample = features.head(int(SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5))
+    scale = rows / max(sample.height, 1)
+    rare_pairs = [_count_values(field, features, sample) / scale**2 for field in fields]
+    _find_swaps(fields, sample)
+    model.neighbours = _searchable(fields)
+
+    records = Records(fields, sample, rows)
+    rules = learn_rules.candidates(blocking.key_hashes(fields, sample), scale)
+    if sample.height < blocking.ALL_PAIRS_BELOW:
+        pairs = blocking.all_pairs(sample.height)
+    else:
+        near = blocking.neighbour_pairs(records, model.neighbours, duplicate_free)
+        limit = min(TRAINING_PAIRS, (10 if model.neighbours else 60) * sample.height)
+        pairs = pl.concat([learn_rules.training_pairs(rules, limit), near]).unique()
+    pairs = blocking.possible(pairs, sample["source"], duplicate_free).sort("a", "b")
+    others = blocking.possible(_random_pairs(sample.height), sample["source"], duplicate_free)
+    others = others.join(pairs, on=["a", "b"], how="anti")
+    evidence = em.Sample(
+        pairs, records.compare(pairs), records.compare(others), sample["source"], duplicate_free, rare_pairs
+    )
+    chances = em.fit(model, evidence)
+
+    likely = chances > 0.2
+    model.rules = learn_rules.choose_rules(rules, pairs.filter(likely), chances[likely], rows, scale)
+    return model
+
+
+def _without_floods(fields: list[MatchField], features: pl.DataFrame) -> pl.DataFrame:
+    """At most RARE copies of any detailed row: a record that was entered 500 times does not make its name common."""
+    values = features.select(field.column for field in fields)
+    copies = values.hash_rows()
+    floods = copies.value_counts().filter(pl.col("count") > RARE)[:, 0]
+    telling = [pl.col(field.column).is_not_null() for field in fields if field.kind in TELLING_KINDS]
+    if floods.is_empty() or not telling:
+        return features
+    is_detailed = pl.any_horizontal(telling) & (pl.sum_horizontal(pl.col(values.columns).is_not_null()) >= 3)
+    return features.filter(~is_detailed | (pl.int_range(pl.len()).over(pl.lit(copies)) < RARE))
+
+
+def _count_values(field: MatchField, features: pl.DataFrame, sample: pl.DataFrame) -> float:
+    """Set the field's frequencies. Returns how many pairs of records share a rare value."""
+    values = features[field.column].drop_nulls().alias("value")
+    counts = values.value_counts().filter(pl.col("count") > 1).cast({"count": pl.Int64})
+    least = max(3, counts["count"].top_k(MAX_FREQUENCIES + 1).min() if counts.height > MAX_FREQUENCIES else 0)  # type: ignore[type-var]
+    listed, unlisted = counts.filter(pl.col("count") > least), counts.filter(pl.col("count") <= least)["count"]
+    field.filled = round(len(values) / max(features.height, 1), 4)
+    field.frequencies = dict(listed.sort("count", "value", descending=[True, False]).iter_rows())
+    field.rare = round(max(2, (unlisted**2).sum() / max(unlisted.sum(), 1)), 2)
+    field.typical = round(max(2, (counts["count"] ** 2).sum() / max(len(values), 1)), 2)
+    if field.kind in TEXT_KINDS:
+        from graphres.matching.text import common_features
+
+        field.features = common_features(sample[field.column], features.height / max(sample.height, 1))
+    rare = counts.filter(pl.col("count") <= RARE + 1)["count"] if field.rare <= RARE + 1 else listed["count"].clear()
+    return float((rare * (rare - 1) // 2).sum())
+
+
+def _find_swaps(fields: list[MatchField], sample: pl.DataFrame) -> None:
+    """Two fields swap where records hold the same two values in both orders, as with two lines of an address."""
+    taken = {name for field in fields if field.swaps_with for name in (field.name, field.swaps_with)}
+    loose = [field for field in fields if field.kind in ("word", "address", "phone", "email")]
+    for one, other in combinations(loose, 2):
+        both = sample.select(x=one.column, y=other.column).filter(pl.col("x") != pl.col("y"))
+        crossed = both.join(both, left_on=["x", "y"], right_on=["y", "x"], how="semi").height
+        if crossed > max(4, 0.005 * both.height) and not {one.name, other.name} & taken:
+            one.swaps_with = other.name
+            taken |= {one.name, other.name}
+
+
+def _searchable(fields: list[MatchField]) -> list[str]:
+    """The text fields that could say what a record is. People have better keys."""
+    kinds = {field.kind for field in fields if field.filled > 0.5}
+    if kinds >= {"given_name", "family_name"} and kinds & {"birth_date", "email", "phone", "address", "postcode"}:
+        return []
+    texts = [field for field in fields if field.kind in TEXT_KINDS and field.filled > 0.2]
+    return [field.name for field in sorted(texts, key=lambda field: field.typical / field.filled**2)[:2]]
+
+
+def _random_pairs(rows: int) -> pl.DataFrame:
+    a, b = np.random.default_rng(0).integers(0, max(rows, 1), (2, RANDOM_PAIRS))
+    return pl.DataFrame({"a": np.minimum(a, b), "b": np.maximum(a, b)}, schema=blocking.PAIRS).filter(
+        pl.col("a") != pl.col("b")
+    )

@@ -1,0 +1,75 @@
+"""People's names: folding, splitting, and which given names stand for each other."""
+
+from functools import cache
+
+import polars as pl
+from anyascii import anyascii
+
+_TITLES = r"\b(mr|mrs|ms|miss|mx|dr|prof|professor|rev|sir|dame|lord|lady|phd|md|esq)\b"
+_GENERATIONS = {
+    "jr": "2",
+    "jnr": "2",
+    "junior": "2",
+    "ii": "2",
+    "iii": "3",
+    "iv": "4",
+    "sr": "1",
+    "snr": "1",
+    "senior": "1",
+}
+_GENERATION = rf"[ ,]({'|'.join(_GENERATIONS)})\b"
+
+
+def fold(values: pl.Series) -> pl.Series:
+    """Lower-case ASCII: "José" is "jose", and "Иван" is "ivan"."""
+    foreign = values.filter(values.str.len_bytes() != values.str.len_chars()).unique()
+    if not foreign.is_empty():
+        # Each Chinese character becomes a capitalised syllable, which is a word of its own.
+        spelt = pl.Series([anyascii(text) for text in foreign])
+        spaced = spelt.str.replace_all(r"([a-z])([A-Z])", "$1 $2").zip_with(foreign.str.contains(r"\p{Han}"), spelt)
+        values = values.replace(foreign, spaced)
+    return values.str.to_lowercase()
+
+
+def words(values: pl.Series) -> pl.Series:
+    """Folded letters and digits, with one space between words. Apostrophes join: "O'Hare" is "ohare"."""
+    return fold(values).str.replace_all(r"['`]|&#?\w+;", "").str.replace_all(r"[^a-z0-9]+", " ").str.strip_chars()
+
+
+def parse_name(values: pl.Series) -> pl.DataFrame:
+    """A name or part of one as `name`, given names first and with no title, and `generation`: 1 for Sr, 2 for Jr."""
+    text = fold(values).str.replace_all(r"['`]", "")
+    generation = text.str.extract(_GENERATION).replace_strict(_GENERATIONS, default=None, return_dtype=pl.String)
+    text = (
+        text.str.replace_all(f"{_GENERATION}|{_TITLES}", "").str.replace_all(r"[^a-z0-9,]+", " ").str.strip_chars(" ,")
+    )
+    text = text.str.replace(r"^([^,]+),([^,]+)$", "$2 $1").str.replace_all(r"[ ,]+", " ").str.strip_chars()
+    return pl.DataFrame({"name": text.replace("", None), "generation": generation})
+
+
+def sound(names: pl.Series) -> pl.Series:
+    """The consonants as they are spoken, which the spellings of one name share: Mohamed, Muhammed and Mhd are "md"."""
+    spoken = names.str.replace_many(
+        {"ph": "f", "ck": "k", "ch": "k", "c": "k", "q": "k", "x": "ks", "z": "s", "w": "v"}, leftmost=True
+    )
+    consonants = spoken.str.replace(r"^[aeiouy]", "A").str.replace_all("[aeiouyh]", "")
+    return consonants.str.replace_many({letter * 2: letter for letter in "bdfgklmnprstv"})
+
+
+@cache
+def _nicknames() -> dict[str, set[str]]:
+    from nicknames import NickNamer
+
+    return {name: set(others) for name, others in NickNamer().nickname_lookup.items()}
+
+
+@cache
+def known_given_names() -> pl.Series:
+    return pl.Series(sorted({*_nicknames(), *(other for others in _nicknames().values() for other in others)}))
+
+
+@cache
+def nickname_pairs() -> pl.Series:
+    """ "bob robert", "robert bob", "bob rob" and so on."""
+    families = [[name, *others] for name, others in _nicknames().items()]
+    return pl.Series(sorted({f"{a} {b}" for family in families for a in family for b in family}))

@@ -1,0 +1,57 @@
+"""From the sources to the graph that should exist: members, links, scored pairs and rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from graphres.graph.build import build_links, build_members, located, strongest
+from graphres.graph.model import CERTAIN_SCORE, ENDS, MATCHES, Graph
+from graphres.ledger import schema
+from graphres.ledger.journal import Journal
+from graphres.matching import related
+from graphres.matching.matcher import Matcher
+from graphres.matching.rules import apply_rules
+from graphres.progress import Progress
+from graphres.read.sources import Reading
+
+
+@dataclass(frozen=True)
+class Evidence:
+    graph: Graph
+    facts: dict[str, Any]  # for the run's report
+
+
+def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -> Evidence:
+    config, draft, remarks = reading.config, reading.draft, reading.remarks
+    with progress.step("read"):
+        tables = reading.rows()
+    with progress.step("link"):
+        members = build_members(config, tables, draft.base.table(schema.MEMBERS))
+        links = build_links(config, tables, members)
+        given = reading.pairs(members)
+        journal = Journal(draft.base.path).read()
+        draft.manifest.journal = journal.position
+        labels = located(journal.labels, members.filter(kind="record")).drop_nulls()
+    matcher = Matcher(config, draft, members, links, labels, progress, full=full, retrain=retrain)
+    # A label is the last word on its pair's score.
+    answered = labels.select(
+        *ENDS, score=pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
+    )
+    scored = pl.concat([matcher.matches().join(answered, on=ENDS, how="anti"), answered])
+    matches = strongest(pl.concat([given.join(answered, on=ENDS, how="anti"), scored])) if given.height else scored
+    members = members.with_columns(
+        placeholder=pl.col("vid").is_in(related.placeholders(matcher.sharing, scored).implode())
+    )
+
+    evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
+    ruled = apply_rules(config, matcher.scorers, evidence, remarks.notices)
+    rules = pl.concat([ruled, located(journal.decisions, members.filter(level="entity"))]).unique(ENDS, keep="last")
+
+    for type_name in matcher.scorers:
+        for (source, column), faults in draft.table(schema.faults(type_name)).group_by("source", "column"):
+            remarks.reject(str(source), str(column), faults.with_columns(count=1))
+    reading.share_field_names(matcher.model)
+    draft.put(schema.REJECTED, remarks.rejected)
+    facts = matcher.facts | {"members": members.height, "notices": remarks.notices + matcher.notices}
+    return Evidence(Graph(members, links, matches.select(*MATCHES), rules), facts)
