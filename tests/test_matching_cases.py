@@ -84,7 +84,8 @@ def test_m2_a_huge_block_is_skipped_and_reported(local):
     report = local.json("status")
     assert "Skipped blocks" in result.stdout and "drifted" in result.stderr
     assert max(row["largest"] for row in report["skipped_blocks"]) > 200
-    assert report["compared"] < 3_000_000 and report["largest"][0]["size"] < 30
+    assert report["compared"] < 3_000_000
+    assert report["entities"] > 30_000  # of about 37,900 people: the email that they all gave joins nobody
 
 
 def test_m2_one_surname_and_town_from_the_start(local):

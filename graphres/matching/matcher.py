@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,7 +40,7 @@ class Matcher:
     scorers: dict[str, Scorer] = field(default_factory=dict)
     sharing: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=related.SHARING))
     notices: list[str] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=lambda: {"compared": 0, "skipped_blocks": []})
+    facts: dict[str, Any] = field(default_factory=lambda: {"compared": 0, "comparing_seconds": 0, "skipped_blocks": []})
 
     def matches(self) -> pl.DataFrame:
         """The scored pairs of every type, for and against, as (src, dst, score)."""
@@ -131,7 +132,9 @@ class Matcher:
 
     def _scored(self, scorer: Scorer, pairs: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         """A pair is against only as far as its fields disagree. With too little to go on, it has no score."""
-        new = scorer.score(pairs.join(known, on=ENDS, how="anti"))
+        unknown, start = pairs.join(known, on=ENDS, how="anti"), time.perf_counter()
+        new = scorer.score(unknown)
+        self.facts["comparing_seconds"] = round(self.facts["comparing_seconds"] + time.perf_counter() - start, 3)
         self.facts["compared"] += new.height
         score, doubt = pl.col("score"), pl.col("doubt")
         evidence = pl.when(score >= 0).then(score).when(doubt < 0).then(pl.max_horizontal(score, doubt))

@@ -1,0 +1,69 @@
+"""graphres and Splink, as whole processes, on the same generated people: the first run, then a day with 1% changed.
+
+    pip install -e '.[benchmarks]'
+    python benchmarks/people.py [--records 1000000] [--days 1] [--alone] [options of `graphres run`]
+
+Splink reruns with its saved model. --alone leaves it out.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from harness import Measured, graphres, measure, print_steps, print_table
+
+from graphres.demo.messy import COLUMNS, messy_records, next_day
+from graphres.quality.scores import pairwise
+
+CONFIG = '[sources.people]\nkind = "records"\npath = "people.csv"\nid = "id"\n'
+
+
+def f1(found: Path, records: pl.DataFrame) -> str:
+    both = pl.read_parquet(found).with_columns(pl.col("id").cast(pl.Int64)).join(records, on="id")
+    return f"{pairwise(both['pid'], both['person']).f1:.4f}"
+
+
+def megabytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) >> 20
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--days", type=int, default=1)
+    parser.add_argument("--alone", action="store_true")
+    given, run_options = parser.parse_known_args()
+    records = messy_records(given.records)
+    runs: dict[str, Measured] = {}
+    rows: list[list[object]] = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        config, people = folder / "graphres.toml", folder / "people.csv"
+        config.write_text(CONFIG)
+        for day in range(given.days + 1):
+            records = next_day(records, 0.01, day) if day else records
+            records.select(COLUMNS).write_csv(people)
+            ours = graphres("run", "-c", config, "--json", *run_options)
+            if day not in (0, 1, given.days):
+                continue
+            title = f"Day {day}, 1% changed" if day else "First run"
+            runs[title] = ours
+            score = f1(folder / "out" / "members.parquet", records)
+            rows.append([title, "graphres", f"{ours.seconds:.1f}", ours.megabytes, score, megabytes(folder / ".graphres")])
+            if not given.alone:
+                script = Path(__file__).with_name("splink_people.py")
+                peer = measure(sys.executable, script, people, folder / "model.json", folder / "splink.parquet")
+                rows.append(["", "Splink", f"{peer.seconds:.1f}", peer.megabytes, f1(folder / "splink.parquet", records), ""])
+        for title, command in {"No change": ["run", "-c", str(config)], "lookup": ["lookup", "-c", str(config), f"people:{records['id'][0]}"], "--help": ["--help"]}.items():
+            ours = graphres(*command)
+            rows.append([title, "graphres", f"{ours.seconds:.2f}", ours.megabytes, "", ""])
+    print_table(["Run", "Program", "Seconds", "Peak MB", "Pairwise F1", "Store MB"], rows)
+    print_steps(runs)
+    report = runs["First run"].report
+    print(f"\nScoring: {report['compared']:,} pairs at {report['comparing_seconds'] / report['compared'] * 1e6:.1f} µs each.")
+
+
+if __name__ == "__main__":
+    main()
