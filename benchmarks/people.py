@@ -51,18 +51,28 @@ def main() -> None:
             title = f"Day {day}, 1% changed" if day else "First run"
             runs[title] = ours
             score = f1(folder / "out" / "members.parquet", records)
-            rows.append([title, "graphres", f"{ours.seconds:.1f}", ours.megabytes, score, megabytes(folder / ".graphres")])
+            rows.append(
+                [title, "graphres", f"{ours.seconds:.1f}", ours.megabytes, score, megabytes(folder / ".graphres")]
+            )
             if not given.alone:
                 script = Path(__file__).with_name("splink_people.py")
                 peer = measure(sys.executable, script, people, folder / "model.json", folder / "splink.parquet")
-                rows.append(["", "Splink", f"{peer.seconds:.1f}", peer.megabytes, f1(folder / "splink.parquet", records), ""])
-        for title, command in {"No change": ["run", "-c", str(config)], "lookup": ["lookup", "-c", str(config), f"people:{records['id'][0]}"], "--help": ["--help"]}.items():
+                rows.append(
+                    ["", "Splink", f"{peer.seconds:.1f}", peer.megabytes, f1(folder / "splink.parquet", records), ""]
+                )
+        for title, command in {
+            "No change": ["run", "-c", str(config)],
+            "lookup": ["lookup", "-c", str(config), f"people:{records['id'][0]}"],
+            "--help": ["--help"],
+        }.items():
             ours = graphres(*command)
             rows.append([title, "graphres", f"{ours.seconds:.2f}", ours.megabytes, "", ""])
     print_table(["Run", "Program", "Seconds", "Peak MB", "Pairwise F1", "Store MB"], rows)
     print_steps(runs)
     report = runs["First run"].report
-    print(f"\nScoring: {report['compared']:,} pairs at {report['comparing_seconds'] / report['compared'] * 1e6:.1f} µs each.")
+    print(
+        f"\nScoring: {report['compared']:,} pairs at {report['comparing_seconds'] / report['compared'] * 1e6:.1f} µs each."
+    )
 
 
 if __name__ == "__main__":

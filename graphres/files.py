@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import polars as pl
+
 
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, onto the disk."""
@@ -24,6 +26,12 @@ def replace(draft: Path, path: Path) -> None:
     sync(draft)
     os.replace(draft, path)
     sync(path.parent)
+
+
+def write_parquet(rows: pl.LazyFrame, path: Path, metadata: dict[str, str] | None = None) -> None:
+    """Write through a Python file, so that a full disk is an OSError like any other."""
+    with path.open("wb") as file:
+        rows.sink_parquet(file, compression_level=1, metadata=metadata)
 
 
 def write_text(path: Path, text: str) -> None:

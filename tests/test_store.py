@@ -155,7 +155,6 @@ def test_tables_read_back_through_any_edits(tmp_path_factory, edits):
             draft = Draft(ledger)
             draft.put(keyed, pl.DataFrame({"k": list(content), "v": list(content.values())}))
             draft.append(growing, pl.DataFrame({"k": list(edit)}, schema=growing.columns))
-            draft.write()
             draft.commit()
         ledger = Ledger.open(store)
         assert dict(ledger.table(keyed).iter_rows()) == content

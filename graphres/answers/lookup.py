@@ -59,16 +59,16 @@ def _entity(ledger: Ledger, pid: str) -> dict[str, Any]:
     records = {
         name: ledger.scan(schema.records(name))
         .filter(pl.col("id").is_in(members.filter(source=name)["id"].implode()))
-        .with_columns(pid=pl.lit(pid))
+        .with_columns(label=0)
         .collect()
         for name, state in ledger.manifest.sources.items()
         if state.fields
     }
     golden = blend(records, ledger.manifest.sources)
     return entity.row(0, named=True) | {
-        "fields": {field: rows.drop("pid").row(0, named=True) for field, rows in golden.items() if rows.height},
+        "fields": {field: rows.drop("label").row(0, named=True) for field, rows in golden if rows.height},
         "members": _listed(members).drop("pid").to_dicts(),
-        "refused": views.refused(ledger, members["vid"]).to_dicts(),
+        "refused": views.refused(ledger, members["vid"]).collect().to_dicts(),
     }
 
 

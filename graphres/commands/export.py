@@ -33,7 +33,7 @@ def export(table: str, config_file: Path, output: Path | None, since: int | None
     from graphres.publish.export import as_csv, write_table
 
     ledger = published_ledger(config_file)
-    frame = views.changes(ledger, since) if table == "changes" else getattr(views, table)(ledger)
+    frame = (views.changes(ledger, since) if table == "changes" else getattr(views, table)(ledger)).collect()
     if output:
         write_table(frame, output)
         click.echo(f"Wrote {frame.height:,} rows to {output}.", err=True)

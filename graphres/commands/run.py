@@ -6,9 +6,14 @@ from pathlib import Path
 import click
 
 from graphres.commands.options import config_option, engine_option, json_option, print_json
+from graphres.memory import MAX_SHARDS
 from graphres.steps import STEPS, STOPS
 
-MAX_SHARDS = 1024
+
+def _shards(context: click.Context, option: click.Parameter, text: str) -> int | None:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= MAX_SHARDS):
+        raise click.BadParameter(f'"{text}" is neither auto nor a number from 1 to {MAX_SHARDS}.')
+    return None if text == "auto" else int(text)
 
 
 def _as_of(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
@@ -27,7 +32,11 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
 @config_option
 @click.option("--full", is_flag=True, help="Resolve everything again, not only what changed. The result is the same.")
 @click.option(
-    "--shards", type=click.IntRange(1, MAX_SHARDS), default=1, metavar="N", help="Work on 1/N of the graph at a time."
+    "--shards",
+    callback=_shards,
+    default="auto",
+    metavar="N",
+    help="Work on 1/N of the graph at a time. By default, as memory calls for.",
 )
 @engine_option
 @click.option(
@@ -43,7 +52,7 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
 def run(
     config_file: Path,
     full: bool,
-    shards: int,
+    shards: int | None,
     engine: str | None,
     until: str | None,
     as_of: datetime | None,

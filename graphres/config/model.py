@@ -4,12 +4,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from graphres.config.identifiers import BUILT_IN, IdentifierType, Shared
 from graphres.config.values import Count, Duration, Name, Section, Text
 from graphres.errors import suggestion
 from graphres.matching.kinds import ColumnKind
+from graphres.s3 import is_s3
 
 DateOrder = Literal["dmy", "mdy"]
 Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each two in a row make a link
@@ -101,9 +102,9 @@ class Settings(Section):
 
     @field_validator("output", "store")
     @classmethod
-    def _local(cls, folder: str) -> str:
-        if "://" in folder:
-            raise ValueError("use a local folder")
+    def _reachable(cls, folder: str, about: ValidationInfo) -> str:
+        if "://" in folder and not (about.field_name == "output" and is_s3(folder)):
+            raise ValueError("use a local folder" + " or an s3:// URL" * (about.field_name == "output"))
         return folder
 
     @model_validator(mode="after")

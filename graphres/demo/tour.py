@@ -27,12 +27,12 @@ def tour(folder: Path, people: int) -> dict[str, Any]:
     for day in (1, 2):
         reports.append(run(config, Options(as_of=company.deliver(day))))
         ledger = Ledger.published(config.locate(config.store))
-        members.append(views.members(ledger))
+        members.append(views.members(ledger).collect())
     company.truth().sort("person", "source", "id").write_csv(folder / "truth.csv")
 
     stayers = members[0].join(members[1], on=["source", "id"], suffix="_now")
     moves = stayers.join(company.truth(), on=["source", "id"]).filter(pl.col("pid") != pl.col("pid_now"))
-    changes = views.changes(ledger)
+    changes = views.changes(ledger).collect()
     truth = members[1].join(company.truth(), on=["source", "id"])
     right = truth.filter(pl.col("person").n_unique().over("pid") == 1).select(pid_now="pid")
     merged = moves.join(changes.filter(change="merged"), on="pid", how="semi").join(right, on="pid_now", how="semi")

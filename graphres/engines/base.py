@@ -55,7 +55,7 @@ class Stamp:
 
     @classmethod
     def of(cls, manifest: Manifest, state: str = "complete") -> Self:
-        return cls(manifest.store, manifest.run, manifest.token, state)
+        return cls(manifest.store, manifest.resolved, manifest.token, state)
 
 
 class Engine(ABC):
@@ -113,6 +113,10 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of the database, and discard what was not published if the engine can."""
+
+    def is_bloated(self) -> bool:
+        """Whether days of changes have left the published graph so much larger that it is worth loading afresh."""
+        return False
 
     def stamp(self) -> Stamp | None:
         """The stamp of the published graph, which is left open for reading."""

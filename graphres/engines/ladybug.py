@@ -16,7 +16,9 @@ from graphres.engines.cypher import loader_text, query_text, returned_columns
 from graphres.errors import GraphresError
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
-CHECKPOINT_ROWS = 200_000
+MAX_GROWTH = 1.8
+SMALL_FILE_BYTES = 32 << 20
+CHECKPOINT_ROWS = 5_000_000  # loaded rows are held in memory until a checkpoint, which is slow
 
 
 class Ladybug(Engine):
@@ -26,7 +28,9 @@ class Ladybug(Engine):
         self._published = store / "graph.lbug"
         self._draft = store / "scratch" / "graph.lbug"
         self._open: tuple[ladybug.Database, ladybug.Connection] | None = None
-        self._writing = False
+        self._built = store / "graph.size"  # of the file when it was last built afresh
+        self._writing = self._afresh = False
+        self._unsaved = 0
 
     def connect(self) -> bool:
         if not self._published.exists():
@@ -39,13 +43,18 @@ class Ladybug(Engine):
 
     def begin(self, stamp: Stamp, *, empty: bool) -> None:
         self._detach()
-        self._writing = True
+        self._writing, self._afresh = True, empty
         self._draft.parent.mkdir(exist_ok=True)
         if not empty:
             shutil.copyfile(self._published, self._draft)
         self._attach(self._draft, read_only=False)
         if empty:
             self.create(*(table for table in TABLES if table not in WORKING_TABLES))
+
+    def is_bloated(self) -> bool:
+        """Ladybug never gives back the space of a deleted row."""
+        built = int(self._built.read_text()) if self._built.exists() else 0
+        return self._published.stat().st_size > max(MAX_GROWTH * built, SMALL_FILE_BYTES)
 
     def create(self, *tables: str) -> None:
         statements = loader_text("ladybug", "schema").split(";")
@@ -104,6 +113,8 @@ class Ladybug(Engine):
 
     def publish(self) -> None:
         files.replace(self._draft, self._published)
+        if self._afresh:
+            files.write_text(self._built, str(self._published.stat().st_size))
 
     def close(self) -> None:
         self._detach()
@@ -126,7 +137,9 @@ class Ladybug(Engine):
     def _copy(self, text: str, name: str, frames: dict[str, Any] | None = None) -> int:
         rows: list[Any] = self._execute(text, name, frames).get_all()
         copied = int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
-        if copied > CHECKPOINT_ROWS:
+        self._unsaved += copied
+        if self._unsaved > CHECKPOINT_ROWS:
+            self._unsaved = 0
             self._execute("CHECKPOINT", "checkpoint")
         return copied
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.graph.keys import with_digests, with_vids
-from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, TIME, ordered_ends
+from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, ordered_ends
 from graphres.read.rows import Rows
 
 
@@ -26,7 +26,7 @@ def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> pl
 def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl.DataFrame:
     """One link for each two members that share a row, but for two household identifiers."""
     household = {name for name, settings in config.types.items() if settings.level == "household"}
-    seen = [pl.LazyFrame(schema={"src": pl.Int64, "dst": pl.Int64, "count": pl.Int64, "time": TIME})]
+    seen = [pl.LazyFrame(schema=LINKS)]
     for table in tables:
         if len(table.sources) < 2:
             continue
@@ -38,12 +38,12 @@ def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl
             if table.sources[a] == table.sources[b]:
                 frame = frame.with_columns(pl.when(pl.col(b).ne_missing(pl.col(a))).then(b))
         seen += [
-            frame.lazy().drop_nulls([a, b]).select(*ordered_ends(a, b), "count", "time")
+            frame.lazy().drop_nulls([a, b]).select(*ordered_ends(a, b), "count", "first_seen", "last_seen")
             for a, b in pairs
             if not {table.sources[a], table.sources[b]} <= household
         ]
-    totals = pl.col("count").sum(), pl.col("time").min().alias("first_seen"), pl.col("time").max().alias("last_seen")
-    return pl.concat(seen).group_by(ENDS).agg(*totals).select(*LINKS).collect()
+    totals = pl.col("count").sum(), pl.col("first_seen").min(), pl.col("last_seen").max()
+    return pl.concat(seen).group_by(ENDS).agg(*totals).collect(engine="streaming")
 
 
 def located(entries: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:

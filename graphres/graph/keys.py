@@ -10,6 +10,7 @@ from hashlib import blake2b
 import polars as pl
 
 KEY = pl.concat_str("source", "id", separator=":")
+_HEAD = (pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2).cast(pl.Int64)
 
 
 def digest_of(key: bytes) -> bytes:
@@ -27,9 +28,13 @@ def with_digests(members: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 def with_vids(members: pl.DataFrame) -> pl.DataFrame:
     """Add distinct vids, which depend only on the set of digests, and sort by them."""
-    head = pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
-    members = members.with_columns(vid=(head // 2).cast(pl.Int64)).sort("vid")
+    members = members.with_columns(vid=_HEAD).sort("vid")
     if (members["vid"].diff() == 0).any():
         place = pl.int_range(pl.len())
         members = members.sort("digest").with_columns(vid=(pl.col("vid") - place).cum_max() + place)
     return members
+
+
+def displaced(members: pl.DataFrame) -> dict[bytes, int]:
+    """The vids that were moved. While these stay the same, a vid means the same member from run to run."""
+    return dict(members.select("digest", "vid").filter(pl.col("vid") != _HEAD).iter_rows())

@@ -25,8 +25,6 @@ def train(config: Config, type_name: str | None) -> Classifier:
         classifier, model = best_classifier(examples), ledger.model()
         model.types[type_name] = model.types[type_name].model_copy(update={"classifier": classifier})
         draft = Draft(ledger)
-        draft.manifest = ledger.manifest.model_copy(deep=True)  # the published run stays as it is
         draft.put_model(model)
-        draft.write()
         draft.commit()
         return classifier

@@ -1,4 +1,4 @@
-"""Builds the next run's manifest, writing only what changed."""
+"""Builds the next run's tables and manifest, writing only what changed."""
 
 import secrets
 
@@ -15,89 +15,92 @@ MAX_PARTS = 8  # beyond this, the parts after the first are merged into one
 MAX_OVERLAY = 0.25  # beyond this share of the first part's rows, a table is written afresh
 
 
-class Draft:
-    """Tables are staged in memory. Nothing is written before `write`, and nothing counts before `commit`."""
+class Draft(Ledger):
+    """The ledger as it will be. Files are written at once, so that frames need not be held, but none counts until
+    `commit`; if that never comes, they are swept away."""
 
     def __init__(self, base: Ledger) -> None:
+        super().__init__(base.path, base.manifest.model_copy(deep=True))
         self.base = base
-        self.manifest = base.manifest.model_copy(
-            deep=True, update={"run": base.manifest.run + 1, "token": secrets.token_hex(8), "sources": {}}
-        )
-        self._staged: dict[str, tuple[Table, pl.DataFrame]] = {}
-        self._model: Model | None = None
+        (self.path / "tables").mkdir(exist_ok=True)
 
     def put(self, table: Table, frame: pl.DataFrame) -> None:
-        """Stage a table's whole new content."""
-        ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
-        self._staged[table.name] = table, frame.select(*ours, pl.exclude(*table.columns))
+        """Give a table, which has a key, its whole new content."""
+        frame = _conformed(table, frame)
+        old = (
+            self.base.table(table)
+            if self._parts(table) == self.base.manifest.tables.get(table.name)
+            else self.table(table)
+        )
+        if frame.schema == old.schema:
+            self.patch(table, *differing(frame, old, table.key))
+        else:
+            self.replace(table, frame.lazy())
+
+    def patch(self, table: Table, rows: pl.DataFrame, gone: pl.DataFrame) -> None:
+        """Add or replace `rows` in a table that has a key, and delete the keys in `gone` that are not among them."""
+        rows, parts = _conformed(table, rows), self._parts(table)
+        if not parts:
+            return self.replace(table, rows.lazy())
+        gone = gone.select(table.key).join(rows, on=table.key, how="anti")
+        change = pl.concat([rows.with_columns(**{GONE: False}), gone.with_columns(**{GONE: True})], how="diagonal")
+        if change.is_empty():
+            return None
+        if sum(part.rows for part in parts[1:]) + change.height > MAX_OVERLAY * parts[0].rows:
+            kept = self.scan(table).join(change.lazy().select(table.key), on=table.key, how="anti")
+            return self.replace(table, pl.concat([kept, rows.lazy()]))
+        if len(parts) >= MAX_PARTS:
+            change = pl.concat([self.overlay(table, parts[1:]), change]).unique(table.key, keep="last")
+            parts = parts[:1]
+        return self._set(table, [*parts, self._part(table, change.lazy())])
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
-        self.put(table, pl.concat([self.table(table), rows.select(*table.columns)], how="vertical_relaxed"))
+        """Add rows to a table that only grows. Small parts are merged, so that there are O(log rows) of them."""
+        rows, parts = _conformed(table, rows), self._parts(table)
+        if rows.is_empty() and parts:
+            return
+        keep, later = len(parts), rows.height
+        while keep and len(parts) >= MAX_PARTS and parts[keep - 1].rows < 2 * later:
+            keep -= 1
+            later += parts[keep].rows
+        merged = pl.concat([self.scan_parts(parts[keep:]), rows.lazy()]) if parts[keep:] else rows.lazy()
+        self._set(table, [*parts[:keep], self._part(table, merged)])
 
-    def put_model(self, model: Model) -> None:
-        self.manifest.model = f"model-{self.manifest.run:06}-{secrets.token_hex(4)}.json"
-        self._model = model
+    def replace(self, table: Table, rows: pl.LazyFrame) -> None:
+        """Write a table afresh, as a stream."""
+        ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
+        self._set(table, [self._part(table, rows.select(*ours, pl.exclude(*table.columns)))])
 
     def drop(self, table: Table) -> None:
         self.manifest.tables.pop(table.name, None)
+        self.forget(table)
 
-    def table(self, table: Table) -> pl.DataFrame:
-        """A table as it will be once the draft commits."""
-        return self._staged[table.name][1] if table.name in self._staged else self.base.table(table)
-
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return {name: frame for name, (_, frame) in self._staged.items()}
-
-    def write(self) -> None:
-        (self.base.path / "tables").mkdir(exist_ok=True)
-        for table, frame in self._staged.values():
-            self.manifest.tables[table.name] = self._parts(table, frame)
-        files.sync(self.base.path / "tables")
-        if self._model:
-            files.write_text(self.base.path / self.manifest.model, self._model.model_dump_json(indent=1))
+    def put_model(self, model: Model) -> None:
+        self.manifest.model = f"model-{self.manifest.run:06}-{secrets.token_hex(4)}.json"
+        files.write_text(self.path / self.manifest.model, model.model_dump_json(indent=1))
 
     def commit(self) -> None:
-        files.write_text(self.base.path / MANIFEST, self.manifest.model_dump_json())
+        for file in self.manifest.files - self.base.manifest.files - {self.manifest.model}:
+            files.sync(self.path / "tables" / file)
+        files.sync(self.path / "tables")
+        files.write_text(self.path / MANIFEST, self.manifest.model_dump_json())
 
-    def _parts(self, table: Table, frame: pl.DataFrame) -> list[Part]:
-        parts, old = self.manifest.tables.get(table.name), self.base.table(table)
-        if not parts or frame.schema != old.schema:
-            return [self._part(table, frame)]
-        if table.key:
-            changed, gone = differing(frame, old, table.key)
-            flagged = [
-                changed.with_columns(pl.lit(False).alias(GONE)),
-                gone.select(*table.key, pl.lit(True).alias(GONE)),
-            ]
-            rows = pl.concat(flagged, how="diagonal")
-            afresh = sum(part.rows for part in parts[1:]) + rows.height > MAX_OVERLAY * parts[0].rows
-        else:
-            rows, afresh = frame.slice(old.height), not frame.head(old.height).equals(old)
-        if afresh and (table.key == [] or not rows.is_empty()):
-            return [self._part(table, frame)]
-        if rows.is_empty():
-            return parts
-        if len(parts) < MAX_PARTS:
-            return [*parts, self._part(table, rows)]
-        if table.key:
-            merged = pl.concat([self.base.overlay(table, parts[1:]), rows]).unique(table.key, keep="last")
-            return [parts[0], self._part(table, merged)]
-        keep = _settled(parts, rows.height)
-        return [*parts[:keep], self._part(table, frame.slice(sum(part.rows for part in parts[:keep])))]
+    def _parts(self, table: Table) -> list[Part]:
+        return self.manifest.tables.get(table.name, [])
 
-    def _part(self, table: Table, frame: pl.DataFrame) -> Part:
+    def _set(self, table: Table, parts: list[Part]) -> None:
+        self.manifest.tables[table.name] = parts
+        self.forget(table)
+
+    def _part(self, table: Table, rows: pl.LazyFrame) -> Part:
         name = f"{table.name.partition('/')[0]}-{self.manifest.run:06}-{secrets.token_hex(4)}.parquet"
-        path = self.base.path / "tables" / name
-        frame.write_parquet(path, compression_level=1)
-        files.sync(path)
-        return Part(file=name, rows=frame.height)
+        files.write_parquet(rows, self.path / "tables" / name)
+        return Part(
+            file=name, rows=pl.scan_parquet(self.path / "tables" / name, glob=False).select(pl.len()).collect().item()
+        )
 
 
-def _settled(parts: list[Part], new_rows: int) -> int:
-    """How many leading parts of a growing table to leave alone: those at least twice the size of all after them."""
-    keep, later = len(parts), new_rows
-    while keep and parts[keep - 1].rows < 2 * later:
-        keep -= 1
-        later += parts[keep].rows
-    return keep
+def _conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(
+        *(pl.col(name).cast(dtype) for name, dtype in table.columns.items()), pl.exclude(*table.columns)
+    )

@@ -60,6 +60,10 @@ class Ledger:
             self._tables[table.name] = self.scan(table).collect()
         return self._tables[table.name]
 
+    def forget(self, table: schema.Table) -> None:
+        """Free the memory that `table` holds."""
+        self._tables.pop(table.name, None)
+
     def model(self) -> Model:
         return (
             Model.model_validate_json((self.path / self.manifest.model).read_bytes())

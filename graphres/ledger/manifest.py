@@ -1,10 +1,16 @@
 """manifest.json. Renaming a new one into place is the store's only commit."""
 
+import hashlib
+import json
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 FORMAT = 1
+
+
+def fingerprint(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Part(BaseModel):
@@ -17,17 +23,23 @@ class SourceState(BaseModel):
 
     kind: str
     path: str
+    files: list[str] = Field(
+        default_factory=list
+    )  # fingerprints of those that were there, which need no second reading
+    settings: str = ""  # a fingerprint of those under which they were read
     fields: dict[str, str] = Field(default_factory=dict)  # records: the field that each column is blended into
-    columns: dict[str, str] = Field(default_factory=dict)  # links: see read.sightings.Sightings
+    columns: dict[str, str] = Field(default_factory=dict)  # links: every column ever kept, with its identifier type
     timed: bool = False
-    files: list[str] = Field(default_factory=list)
 
 
 class Manifest(BaseModel):
     format: int = FORMAT
     store: str  # names this store, so that a graph can say which one it belongs to
     run: int = 0
-    token: str = ""  # also in the graph that reflects this run
+    resolved: int = 0  # the last run that had anything to do, and so the one that the graph is stamped with
+    token: str = ""  # also in that stamp
+    basis: str = ""  # a fingerprint of that run's inputs
+    fingerprints: dict[str, str] = Field(default_factory=dict)  # of files, by their size, times and inode
     region: str = "US"
     journal: int = 0  # the last entry that this run took in
     model: str = ""  # the file of the matching model

@@ -84,7 +84,8 @@ def sightings(source: str) -> Table:
 
 
 def pairs(source: str) -> Table:
-    return Table(f"pairs/{source}", model.ENDS, model.MATCHES)
+    columns = {"left": pl.String, "right": pl.String, "score": pl.Int64, "count": pl.Int64}
+    return Table(f"pairs/{source}", ["left", "right"], columns)
 
 
 def features(type_name: str) -> Table:

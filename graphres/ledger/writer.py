@@ -48,6 +48,7 @@ def writing(path: Path) -> Iterator[Ledger]:
         _sweep(ledger)
         try:
             yield ledger
+            _sweep(Ledger.open(path))
         except BaseException:
             now = Ledger.open(path)
             _sweep(now)
@@ -58,10 +59,9 @@ def writing(path: Path) -> Iterator[Ledger]:
         lock.release()
 
 
-def retire_files(before: Manifest, after: Ledger) -> None:
-    """Delete the files that neither run names. The previous run's stay, for readers that are part way through it."""
+def spare_files(before: Manifest, after: Ledger) -> None:
+    """Keep the files that only the previous run names until the next, for readers that are part way through it."""
     files.write_text(after.path / "previous.json", json.dumps(sorted(before.files - after.manifest.files)))
-    _sweep(after)
 
 
 def _sweep(ledger: Ledger) -> None:

@@ -10,18 +10,23 @@ GROWTH = 3  # times as many rows, or as few
 SHIFT = 0.2  # of the records: in how many have a field, or have one of its common values
 
 
-def drift(type_name: str, model: TypeModel, features: pl.DataFrame, records: Mapping[str, pl.DataFrame]) -> list[str]:
+def drift(type_name: str, model: TypeModel, features: pl.DataFrame, records: Mapping[str, pl.LazyFrame]) -> list[str]:
     signs = []
     if not model.rows / GROWTH <= features.height <= model.rows * GROWTH:
         signs.append(f"it was trained on {model.rows:,} records, and there are {features.height:,}")
     for name, rows in records.items():
-        if new := sorted(set(rows.columns) - set(model.columns.get(name, []))):
+        if new := sorted(set(rows.collect_schema()) - set(model.columns.get(name, []))):
             signs.append(f'source "{name}" has a new column, "{new[0][1:]}"')
     sample = features.filter(pl.col("vid") % max(1, features.height // 20_000) == 0)
     for field in model.fields if sample.height else []:
         values = sample[field.column]
         filled = values.count() / sample.height
-        common = values.is_in(pl.Series(list(field.frequencies), dtype=pl.String).implode()).sum() / sample.height
+        common = (
+            values.is_in(pl.Series(list(field.frequencies), dtype=pl.String).implode())
+            .fill_null(False)
+            .to_numpy()
+            .mean()
+        )
         if abs(filled - field.filled) > SHIFT:
             signs.append(f"{field.name} was filled in {field.filled:.0%} of records, and now is in {filled:.0%}")
         elif sum(field.frequencies.values()) / model.rows - common > SHIFT:

@@ -1,7 +1,5 @@
 """Fuzzy matching within a run: keeps each entity type's model, features and scores up to date in the ledger."""
 
-import hashlib
-import json
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +7,14 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config
-from graphres.frames import has_end_in
+from graphres.frames import among, has_end_in
+from graphres.graph.keys import displaced
 from graphres.graph.model import ENDS, MATCHES
 from graphres.learning.fit import best_classifier
 from graphres.learning.pool import Pool
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
+from graphres.ledger.manifest import fingerprint
 from graphres.matching import related
 from graphres.matching.align import align
 from graphres.matching.blocking import ALL_PAIRS_BELOW
@@ -57,38 +57,29 @@ class Matcher:
         return pl.concat(found)
 
     def _match(self, type_name: str, names: list[str], frozen: TypeModel | None) -> pl.DataFrame:
-        records = {
-            name: self.draft.table(schema.records(name)).join(
-                self.members.filter(source=name).select("id", "vid"), on="id"
-            )
-            for name in names
-        }
+        records = {name: self.draft.scan(schema.records(name)) for name in names}
         settings, separate = self._fingerprint(names), self.config.duplicate_free & set(names)
         was_taught = bool(frozen and frozen.classifier)
         if frozen and (self.retrain or not (frozen.trained or was_taught) or frozen.settings != settings):
             frozen = None
-        fresh = self.full or not frozen
+        fresh = self.full or not frozen or displaced(self.members) != displaced(self.draft.base.table(schema.MEMBERS))
         with self.progress.step("normalise"):
-            fields = frozen.fields if frozen else align(self.config, records)
+            changed = {
+                name: self._with_vids(name, rows if fresh else rows.filter(run=self.draft.manifest.run))
+                for name, rows in records.items()
+            }
+            fields = frozen.fields if frozen else align(self.config, changed)
             if not fields:
                 return pl.DataFrame(schema=MATCHES)
-            old = self.draft.base.table(schema.features(type_name))
-            changed = records if fresh else {name: self._changed(rows) for name, rows in records.items()}
             arrived, faults = build_features(fields, changed)
-            present = pl.concat([rows["vid"] for rows in records.values()])
-            is_kept = pl.col("vid").is_in(present.implode()) & ~pl.col("vid").is_in(arrived["vid"].implode())
-            features = arrived if fresh else pl.concat([old.filter(is_kept), arrived])
-            self.draft.put(schema.features(type_name), features)
-            self.draft.put(
-                schema.faults(type_name),
-                pl.concat([self.draft.base.table(schema.faults(type_name)).filter(is_kept), faults]),
-            )
+            del changed
+            features, left = self._keep_features(type_name, names, arrived, faults, fresh)
         if frozen is None or not Scorer(frozen, features, separate).is_local:
             features = features.sort("vid")
         if frozen is None:
             with self.progress.step("train"):
                 model = train(fields, features, separate, settings)
-                model.columns = {name: sorted(rows.columns) for name, rows in records.items()}
+                model.columns = {name: sorted(rows.collect_schema()) for name, rows in records.items()}
                 if was_taught:
                     examples = Pool(Scorer(model, features, separate)).examples(self.labels)
                     model.classifier = best_classifier(examples) if examples.suffice else None
@@ -99,14 +90,14 @@ class Matcher:
         scorer = self.scorers[type_name] = Scorer(model, features, separate)
         with self.progress.step("score"):
             fresh |= self.draft.base.manifest.scored_with.get(type_name) != self._basis(scorer)
-            scores = self._scores(type_name, scorer, None if fresh else (arrived, old.filter(~is_kept)))
+            scores = self._scores(type_name, scorer, None if fresh else (arrived, left))
             self.draft.put(schema.scores(type_name), scores)
             self.facts["skipped_blocks"] += scorer.skipped()
         return scores.drop_nulls("score").select(*MATCHES)
 
     def _scores(self, type_name: str, scorer: Scorer, change: tuple[pl.DataFrame, pl.DataFrame] | None) -> pl.DataFrame:
         """(src, dst, score, found). Blocking `found` the matches for; the rest follow from those and from identifiers."""
-        known, among = self.draft.base.table(schema.scores(type_name)), None
+        known, focus = self.draft.base.table(schema.scores(type_name)), None
         if change is None:
             known = known.clear()
         else:
@@ -115,9 +106,9 @@ class Matcher:
             known = known.filter(~has_end_in(edited))
             was_local = scorer.features.height - arrived.height + left.height >= ALL_PAIRS_BELOW
             if edited.is_empty() or (scorer.is_local and was_local):
-                among = pl.concat([arrived["vid"], scorer.unsettled(arrived, left)])
-        kept = known.clear() if among is None else known.filter(pl.col("found") & ~has_end_in(among))
-        candidates = kept.select(ENDS).clear() if among is not None and among.is_empty() else scorer.candidates(among)
+                focus = pl.concat([arrived["vid"], scorer.unsettled(arrived, left)])
+        kept = known.clear() if focus is None else known.filter(pl.col("found") & ~has_end_in(focus))
+        candidates = kept.select(ENDS).clear() if focus is not None and focus.is_empty() else scorer.candidates(focus)
         found = pl.concat(
             [kept, self._scored(scorer, candidates, known).filter(pl.col("score") >= 0).with_columns(found=True)]
         )
@@ -142,10 +133,31 @@ class Matcher:
 
     def _basis(self, scorer: Scorer) -> str:
         """A fingerprint of all that a pair's score depends on, other than its two records."""
-        return _digest([self.draft.manifest.model, scorer.junk])
+        return fingerprint(self.draft.manifest.model, scorer.junk)
 
-    def _changed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.filter(run=self.draft.manifest.run)
+    def _with_vids(self, name: str, rows: pl.LazyFrame) -> pl.DataFrame:
+        return rows.join(self.members.lazy().filter(source=name).select("id", "vid"), on="id").collect()
+
+    def _keep_features(
+        self, type_name: str, names: list[str], arrived: pl.DataFrame, faults: pl.DataFrame, fresh: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Write the new rows of features. Returns all the rows, and those that they replace or whose record is gone."""
+        table = schema.features(type_name)
+        is_kept = among("vid", self.members.filter(pl.col("source").is_in(names))["vid"]) & ~among(
+            "vid", arrived["vid"]
+        )
+        self.draft.put(
+            schema.faults(type_name),
+            pl.concat([self.draft.base.table(schema.faults(type_name)).filter(is_kept), faults]),
+        )
+        if fresh:
+            self.draft.put(table, arrived)
+            self.draft.base.forget(table)
+            return arrived, arrived.clear()
+        old = self.draft.scan(table).collect()
+        kept = old.select(is_kept).to_series()
+        self.draft.patch(table, arrived, left := old.filter(~kept))
+        return pl.concat([old.filter(kept), arrived]), left
 
     def _fingerprint(self, names: list[str]) -> str:
         """Of the settings on which a model depends. When one changes, the model is made again."""
@@ -155,8 +167,4 @@ class Matcher:
             self.config.kinds,
             self.config.region,
         ]
-        return _digest(settings)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+        return fingerprint(settings)

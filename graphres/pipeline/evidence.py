@@ -8,7 +8,6 @@ import polars as pl
 from graphres.graph.build import build_links, build_members, located, strongest
 from graphres.graph.model import CERTAIN_SCORE, ENDS, MATCHES, Graph
 from graphres.ledger import schema
-from graphres.ledger.journal import Journal
 from graphres.matching import related
 from graphres.matching.matcher import Matcher
 from graphres.matching.rules import apply_rules
@@ -30,8 +29,7 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         members = build_members(config, tables, draft.base.table(schema.MEMBERS))
         links = build_links(config, tables, members)
         given = reading.pairs(members)
-        journal = Journal(draft.base.path).read()
-        draft.manifest.journal = journal.position
+        journal = reading.journal
         labels = located(journal.labels, members.filter(kind="record")).drop_nulls()
     matcher = Matcher(config, draft, members, links, labels, progress, full=full, retrain=retrain)
     # A label is the last word on its pair's score.
@@ -53,5 +51,11 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
             remarks.reject(str(source), str(column), faults.with_columns(count=1))
     reading.share_field_names(matcher.model)
     draft.put(schema.REJECTED, remarks.rejected)
-    facts = matcher.facts | {"members": members.height, "notices": remarks.notices + matcher.notices}
+    records = sum(table.frame.height for table in tables if "id" in table.sources)
+    facts = matcher.facts | {
+        "members": members.height,
+        "records": records,
+        "identifiers": members.height - records,
+        "notices": remarks.notices + matcher.notices,
+    }
     return Evidence(Graph(members, links, matches.select(*MATCHES), rules), facts)

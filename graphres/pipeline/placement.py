@@ -1,4 +1,4 @@
-"""Takes both levels through the steps, and lays what they decide over the last run's placements."""
+"""Takes both levels through the steps, and works out what that changes. All its frames hold the scope alone."""
 
 from dataclasses import dataclass, field
 
@@ -6,13 +6,17 @@ import polars as pl
 
 from graphres.config.identifiers import Level
 from graphres.engines import Engine
-from graphres.frames import differing, has_end_in
+from graphres.frames import among
 from graphres.graph import model
 from graphres.graph.diff import Change
+from graphres.graph.keys import KEY
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.lineage import Lineage
+from graphres.ledger.pids import mint
 from graphres.progress import Progress
+from graphres.publish.entities import blend_groups, entity_names
+from graphres.steps.group import group
 from graphres.steps.job import Job
 from graphres.steps.load import load, load_people
 from graphres.steps.persist import persist, write_texts
@@ -23,106 +27,134 @@ _COLUMNS = {"entity": ("pid", "since"), "household": ("household_pid", "househol
 
 @dataclass
 class Placement:
-    """`members` starts as the new members with their old placements, and ends with their new ones."""
-
     engine: Engine
     draft: Draft
     graph: model.Graph
+    left: pl.Series  # the vids of the members that are gone, or were altered
     secret: bytes
     shards: int
     progress: Progress
     until: str | None
 
-    members: pl.DataFrame = field(init=False)
-    entities: pl.DataFrame = field(init=False)  # pid, type, size, leader, component
-    regrouped: pl.Series = field(init=False)  # the PIDs of the entities that were formed in this run
+    members: pl.DataFrame = field(init=False)  # those that were looked at, with their new placements
+    entities: pl.DataFrame = field(init=False)  # those that were formed, with their blended fields
+    people: pl.DataFrame = field(init=False)  # (leader, household_pid, component) for those whose household was formed
+    groupings: dict[Level, Grouping] = field(default_factory=dict)
     changes: list[pl.DataFrame] = field(default_factory=list)  # level, pid, change, other_pid
     in_scope: int = 0
 
     def resolve(self, change: Change) -> None:
-        old = self.draft.base.table(schema.MEMBERS)
-        self._departed = old.join(self.graph.members, on="digest", how="anti")
-        self.members = self.graph.members.join(old.select("digest", *schema.PLACEMENT), on="digest", how="left")
-        quotas = model.quota_reasons(self.graph.members)
-        anchored = self.draft.base.table(schema.PIDS).filter("anchored")["pid"]
-        # A member stands for its person in a household, unless it is a mere cookie of someone with an anchor.
-        stands_for_person = self.members.filter(
-            pl.col("level") == "entity", model.IS_ANCHOR | ~pl.col("pid").is_in(anchored.implode()).fill_null(False)
-        )["vid"]
+        self._old = self.draft.base.table(schema.MEMBERS).select("vid", "digest", *schema.PLACEMENT)
+        self._departed = self._old.filter(among("vid", self.left))
+        returning = (
+            self.graph.members.filter(among("vid", change.added.members["vid"]))
+            if len(self.left)
+            else self.graph.members.clear()
+        )
+        self._departed = self._departed.join(returning, on="digest", how="anti")
+        self._place_people(self._place_members(change))
 
+    def _place_members(self, change: Change) -> pl.Series:
+        """Returns the members in scope that do not stand for their person."""
         resolution = self._resolution("entity")
-        people = resolution.form_groups(lambda job: load(job, change, self.graph), quotas)
-        self._place_members(resolution, people)
+        grouping = resolution.form_groups(
+            lambda job: load(job, change, self.graph), model.quota_reasons(self.graph.members)
+        )
+        self.in_scope = grouping.vertices.height
+        # An identifier whose type has just moved to the household level gives up its entity.
+        moved = change.added.members.filter(among("vid", self.left), level="household")["vid"]
+        members = self._with_past(pl.concat([grouping.vertices["vid"], moved]))
+        members = members.drop("component").join(grouping.vertices, on="vid", how="left")
+        with self.progress.step("blend"):
+            sizes = (
+                members.drop_nulls("label")
+                .group_by("label")
+                .agg(pl.col("type").max().replace("", "person"), size=pl.len())
+            )
+            formed = sizes.join(blend_groups(self.draft, members), on="label", how="left")
+        self.groupings["entity"] = grouping
 
+        # A member stands for its person in a household, unless it is a mere cookie of someone with an anchor.
+        others = members.filter(~model.IS_ANCHOR).select("vid", "pid")
+        anchored = self.draft.base.scan(schema.PIDS).filter(among("pid", others["pid"].drop_nulls()), "anchored")
+        mere = others.filter(among("pid", anchored.collect()["pid"]))["vid"]
+
+        minted = self._minted(resolution, formed["label"], entity_names(formed))
+        self.members, pids = self._persist(
+            resolution, members.with_columns(vertex="vid", anchor=model.IS_ANCHOR), minted
+        )
+        self.entities = pids.join(formed, on="label").rename({"label": "leader"})
+        return mere
+
+    def _place_people(self, mere: pl.Series) -> None:
         resolution = self._resolution("household")
-        homes = resolution.form_groups(load_people, quotas)
-        self._place_people(resolution, homes, people, stands_for_person)
-
-        pruned = resolution.job.read("graph/prunings", {"vid": pl.Int64, **schema.PRUNING})
-        self.members = self.members.join(pruned, on="vid", how="left")
-        self._keep_refusals(
-            {"entity": people, "household": homes},
-            differing(old.select(*model.MEMBERS), self.graph.members, ["vid"])[0]["vid"],
+        grouping = self.groupings["household"] = resolution.form_groups(
+            load_people, model.quota_reasons(self.graph.members)
         )
-
-    def _place_members(self, resolution: Resolution, grouping: Grouping) -> None:
-        scope = grouping.vertices.with_columns(vertex="vid")
-        # An identifier whose type has moved to the household level gives up its entity.
-        moved = self.members.filter(pl.col("pid").is_not_null(), level="household").select("vid")
-        holders = self.members.join(pl.concat([scope, moved], how="diagonal").drop("component"), on="vid")
-        groups = self._persist(resolution, holders.with_columns(anchor=model.IS_ANCHOR))
-        self.members = self.members.update(scope.select("vid", "component"), on="vid")
-        self.in_scope = scope.height
-
-        sizes = holders.drop_nulls("label").group_by("label").agg(pl.col("type").max(), size=pl.len().cast(pl.Int64))
-        formed = groups.join(sizes, on="label").select(
-            "pid", pl.col("type").replace("", "person"), "size", leader="label", component="label"
+        vertices = grouping.vertices.rename({"vid": "vertex"})
+        # People and identifiers that the first level left alone come into scope with their household.
+        others = vertices.filter(~among("vertex", self.members["vid"]))["vertex"]
+        leaders = self._old.filter(among("vid", others)).drop_nulls("pid").select("pid", leader="vid")
+        joining = self._with_past(pl.concat([others, self._old.filter(among("pid", leaders["pid"]))["vid"]]))
+        joining = joining.join(leaders, on="pid", how="left")
+        anchored = joining.filter(model.IS_ANCHOR.any().over("pid") & ~model.IS_ANCHOR)["vid"]
+        members = pl.concat([self.members.rename({"label": "leader"}), joining], how="diagonal")
+        members = members.with_columns(vertex=pl.coalesce("leader", "vid")).drop("leader")
+        members = members.join(vertices.rename({"component": "neighbourhood"}), on="vertex", how="left")
+        is_identifier = pl.col("level") == "household"
+        members = members.with_columns(
+            anchor=~is_identifier & ~among("vid", pl.concat([mere, anchored])),
+            component=pl.when(is_identifier).then("neighbourhood").otherwise("component"),
         )
-        released = pl.concat([holders["pid"], self._departed["pid"]]).to_frame()
-        kept = self.draft.base.table(schema.ENTITIES).select(formed.columns).join(released, on="pid", how="anti")
-        self.entities, self.regrouped = pl.concat([kept, formed]), formed["pid"]
+        self.in_scope += members.filter(is_identifier).height
 
-    def _place_people(self, resolution: Resolution, homes: Grouping, people: Grouping, anchors: pl.Series) -> None:
-        leaders = self.entities.select("pid", vertex="leader")
-        members = self.members.join(leaders, on="pid", how="left").with_columns(
-            pl.col("vertex").fill_null(pl.col("vid"))
+        peopled = members.filter(~is_identifier)["label"].drop_nulls().unique()
+        members = members.with_columns(pl.when(among("label", peopled)).then("label"))
+        minted = self._minted(resolution, peopled)
+        members, _ = self._persist(resolution, members, minted)
+        is_leader = ~is_identifier & (pl.col("vid") == pl.col("vertex"))
+        self.people = members.filter(is_leader).select(
+            "household_pid", leader="vid", component=pl.coalesce("neighbourhood", "vid")
         )
-        members = members.join(homes.vertices.select("label", vertex="vid", in_scope=True), on="vertex", how="left")
-        holders = members.filter(pl.col("in_scope") | pl.col("vid").is_in(people.vertices["vid"].implode()))
-        holders = holders.with_columns(
-            pid="household_pid", since="household_since", anchor=pl.col("vid").is_in(anchors.implode())
-        )
-        self._persist(resolution, holders)
-        identifiers = homes.vertices.join(self.members.filter(level="household"), on="vid", how="semi")
-        self.members = self.members.update(identifiers.select("vid", "component"), on="vid")
-        self.entities = self.entities.update(homes.vertices.select("component", leader="vid"), on="leader")
-        self.in_scope += identifiers.height
+        prunings = resolution.job.read("graph/prunings", {"vid": pl.Int64, **schema.PRUNING})
+        self.members = members.select(*model.MEMBERS, *schema.PLACEMENT).join(prunings, on="vid", how="left")
 
-    def _persist(self, resolution: Resolution, holders: pl.DataFrame) -> pl.DataFrame:
-        """Decide the holders' PIDs at one level. Returns (label, pid) for each group."""
+    def _with_past(self, vids: pl.Series) -> pl.DataFrame:
+        """These members, each with its placement in the last run."""
+        past = self._old.filter(among("vid", pl.concat([vids, self.left]))) if self._old.height else self._old
+        return self.graph.members.filter(among("vid", vids)).join(past.drop("vid"), on="digest", how="left")
+
+    def _minted(self, resolution: Resolution, labels: pl.Series, names: pl.Series | None = None) -> pl.DataFrame:
+        """Run `group`, giving each group a new PID, which it keeps unless it inherits one. Returns (label, pid)."""
+        job = resolution.job
+        with resolution.step("group"):
+            groups = (
+                labels.alias("vid").to_frame().with_columns(name=pl.lit(None, pl.String) if names is None else names)
+            )
+            groups = groups.join(self.graph.members.select("vid", "source", "id"), on="vid")
+            groups = groups.select(
+                "vid", "name", pid=mint(self.secret, job.level, job.number, groups.select(KEY).to_series())
+            )
+            group(job, groups)
+        return groups.select("pid", label="vid")
+
+    def _persist(
+        self, resolution: Resolution, members: pl.DataFrame, minted: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Decide one level's PIDs. Returns the members with theirs, and (label, pid) for each group."""
         job = resolution.job
         pid, since = _COLUMNS[job.level]
         with resolution.step("persist"):
+            holders = members.select("digest", "anchor", "vertex", "label", pid=pid, since=since)
             lineage = Lineage(self.draft, job.level, holders, self._departed.select("digest", pid=pid, since=since))
-            groups, changes = lineage.settle(persist(job, *lineage.priors()), self.secret)
-            write_texts(job, "pids", groups.select(vid="label", text="pid"))
-            now = holders.join(groups.rename({"pid": "new"}), on="label", how="left")
-            spell = (
-                pl.when(pl.col("new") == pl.col("pid")).then("since").when(pl.col("new").is_not_null()).then(job.number)
-            )
-            placed = now.select("vid", pl.col("new").alias(pid), spell.alias(since))
-            self.members = self.members.update(placed, on="vid", include_nulls=True)
+            groups, changes = lineage.settle(persist(job, *lineage.priors()), minted)
+            write_texts(job, "pids", groups.filter("inherited").select("pid", vid="label"))
+            new = holders.select("label").join(groups, on="label", how="left", maintain_order="left")["pid"]
+            lineage.end_spells(holders.filter(new.ne_missing(holders["pid"])))
+            spell = pl.when(new == holders["pid"]).then(since).when(new.is_not_null()).then(job.number)
             self.changes.append(changes.with_columns(level=pl.lit(job.level)))
         resolution.finish()
-        return groups
-
-    def _keep_refusals(self, groupings: dict[Level, Grouping], gone: pl.Series) -> None:
-        old = self.draft.base.table(schema.REFUSALS)
-        old = old.filter(~has_end_in(gone))
-        frames = []
-        for level, grouping in groupings.items():
-            frames += [old.filter(~has_end_in(grouping.vertices["vid"]), level=level), grouping.refusals]
-        self.draft.put(schema.REFUSALS, pl.concat(frames))
+        return members.with_columns(new.alias(pid), spell.alias(since)).drop("anchor"), groups.drop("inherited")
 
     def _resolution(self, level: Level) -> Resolution:
         return Resolution(Job(self.engine, level, self.draft.manifest.run, self.shards), self.progress, self.until)

@@ -21,7 +21,7 @@ def rebuild(config: Config, engine_url: str | None = None) -> int:
     Ledger.published(store)
     with open_engine(engine_url or config.engine, store) as engine, writing(store) as ledger:
         rebuild_graph(engine, ledger)
-        with Outputs(config.locate(config.output), store) as outputs:
+        with Outputs.of(config) as outputs:
             outputs.prepare(ledger)
             outputs.deliver(ledger.manifest.report)
         return ledger.manifest.run
@@ -37,10 +37,10 @@ def rebuild_graph(engine: Engine, ledger: Ledger) -> None:
     add(engine, graph, vertices.with_columns(pl.col("crowd").fill_null(0), touched=manifest.run), graph.members)
     engine.load("REFUSED", ledger.table(schema.REFUSALS))
 
-    named = entities.join(entity_names(entities), on="pid")
+    named = entities.with_columns(vid="leader", name=entity_names(entities))
     touched = pl.lit(manifest.run, pl.Int64)
     engine.load(
-        "Entity", named.select("vid", "pid", "type", "size", "component", name="text", touched=touched, stale=False)
+        "Entity", named.select("vid", "pid", "type", "size", "component", name="name", touched=touched, stale=False)
     )
     engine.load("MEMBER_OF", members.join(entities, on="pid").select(src="vid", dst="leader"))
 

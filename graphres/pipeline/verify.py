@@ -6,8 +6,9 @@ from graphres.errors import GraphresError
 from graphres.graph.model import QUOTA
 
 
-def verify(members: pl.DataFrame, entities: pl.DataFrame, rules: pl.DataFrame) -> None:
-    placed = members.drop_nulls("pid")
+def verify(members: pl.DataFrame, entities: pl.DataFrame, arrived: pl.DataFrame, rules: pl.DataFrame) -> None:
+    """`members` and `entities` are those that the run looked at; some members `arrived` in it."""
+    placed = members.drop_nulls("pid").select("vid", "kind", "type", "quota", "pid")
     ruled = rules.join(placed.select(src="vid", pid="pid"), on="src").join(
         placed.select(dst="vid", other="pid"), on="dst"
     )
@@ -15,15 +16,18 @@ def verify(members: pl.DataFrame, entities: pl.DataFrame, rules: pl.DataFrame) -
     unforced = placed.join(together.filter("same"), on="pid", how="anti")  # a must-link outranks limits and types
     held = unforced.filter(pl.col("quota") > 0).group_by("pid", "quota").len()
     records = unforced.filter(kind="record")
+    mixed = records["type"].n_unique() > 1 and records.n_unique(["pid", "type"]) != records["pid"].n_unique()
     faults = {
         "a member is placed twice": members["vid"].n_unique() != members.height,
-        "a record has no entity": members.filter(kind="record")["pid"].null_count() > 0,
+        "a new member was passed over": not arrived["vid"].is_in(members["vid"].implode()).all(),
+        "a record has no entity": members.select((pl.col("pid").is_null() & (pl.col("kind") == "record")).any()).item(),
         "two entities share a PID": entities["pid"].n_unique() != entities.height,
-        "the entities' sizes do not add up": entities["size"].sum() != placed.height,
-        "a person has no household": entities.filter(type="person")["household_pid"].null_count() > 0,
+        "a person has no household": entities.select("type", "household_pid")
+        .filter(type="person")["household_pid"]
+        .has_nulls(),
         "a cannot-link is broken": not together["same"].all(),
         "a limit is broken": (held["len"] > held["quota"] % QUOTA).any(),
-        "an entity has two types": records.n_unique(["pid", "type"]) != records["pid"].n_unique(),
+        "an entity has two types": mixed,
     }
     for fault, found in faults.items():
         if found:

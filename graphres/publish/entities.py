@@ -1,9 +1,11 @@
-"""The entities table: each entity with its household and its blended fields."""
+"""The blended fields of the entities that a run forms or edits."""
 
 import polars as pl
 
+from graphres.frames import among
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
+from graphres.ledger.ledger import Ledger
 from graphres.publish.blend import blend
 from graphres.read.rows import stored
 from graphres.read.table import folded
@@ -14,34 +16,43 @@ _FAMILY_NAMES = ("familyname", "surname", "lastname", "last")
 _OTHER_NAMES = ("title", "company", "companyname", "organisation", "organization", "email")
 
 
-def blend_entities(
-    draft: Draft, members: pl.DataFrame, entities: pl.DataFrame, regrouped: pl.Series
-) -> tuple[pl.DataFrame, pl.Series]:
-    """The whole table, and the PIDs that were blended again: those regrouped, or with a record that changed."""
-    sources, before = draft.manifest.sources, draft.base.manifest.sources
-    records = {
-        name: draft.table(schema.records(name)).join(members.filter(source=name).select("id", "pid"), on="id")
-        for name, state in sources.items()
-        if state.kind == "records"
-    }
-    edited = [rows.filter(run=draft.manifest.run)["pid"] for rows in records.values()]
-    same_fields = [(n, s.fields) for n, s in sources.items() if s.fields] == [
-        (n, s.fields) for n, s in before.items() if s.fields
-    ]
-    stale = pl.concat([regrouped, *edited]).unique() if same_fields else entities["pid"]
-    values = stale.to_frame()
-    stale_records = {name: rows.join(values, on="pid", how="semi") for name, rows in records.items()}
-    for field, golden in blend(stale_records, sources).items():
-        values = values.join(golden.select("pid", pl.col("value").alias(stored(field))), on="pid", how="left")
-    if same_fields:
-        kept = draft.base.table(schema.ENTITIES).join(values, on="pid", how="anti")
-        values = pl.concat([values, kept.drop(set(schema.ENTITIES.columns) - {"pid"})], how="diagonal")
-    homes = members.select("household_pid", leader="vid")
-    return entities.join(homes, on="leader", how="left").join(values, on="pid", how="left"), stale
+def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
+    """`label` and a `stored` column for each field, for the groups of these members that have a record."""
+    sources = {name: state for name, state in ledger.manifest.sources.items() if state.fields}
+    fields = dict.fromkeys(stored(field) for state in sources.values() for field in state.fields.values())
+    records = members.filter(kind="record").select("source", "id", "label", alone=pl.len().over("label") == 1)
+    frames, together = [pl.DataFrame(schema={"label": pl.Int64, **dict.fromkeys(fields, pl.String)})], {}
+    for name, state in sources.items():
+        own = records.filter(source=name)
+        table = ledger.scan(schema.records(name))
+        rows = (table if own.height else table.clear()).join(own.lazy(), on="id").collect()
+        # Most records are alone, and are their own golden record if no two of their columns share a field.
+        is_golden = pl.col("alone") & (len(set(state.fields.values())) == len(state.fields))
+        frames.append(rows.filter(is_golden).select("label", **{stored(f): stored(c) for c, f in state.fields.items()}))
+        together[name] = rows.filter(~is_golden)
+    blended = pl.concat([frames[0].select("label"), *(rows.select("label") for rows in together.values())]).unique()
+    for field, golden in blend(together, sources):
+        blended = blended.join(golden.select("label", pl.col("value").alias(stored(field))), on="label", how="left")
+    return pl.concat([*frames, blended], how="diagonal")
 
 
-def entity_names(entities: pl.DataFrame) -> pl.DataFrame:
-    """(pid, vid, text): what to call each entity in the graph, where a field's name says that it is one."""
+def edited_records(draft: Draft, members: pl.DataFrame) -> pl.DataFrame:
+    """Those of the members that are records whose values changed in this run. If the fields did, all of them."""
+    now, before = (
+        [(name, state.fields) for name, state in ledger.manifest.sources.items() if state.fields]
+        for ledger in (draft, draft.base)
+    )
+    if now != before or members.is_empty():
+        return members.drop_nulls("pid")
+    found = [members.clear()]
+    for name, _ in now:
+        ids = draft.scan(schema.records(name)).filter(run=draft.manifest.run).select("id").collect()["id"]
+        found.append(members.filter(among("id", ids), source=name))
+    return pl.concat(found)
+
+
+def entity_names(entities: pl.DataFrame) -> pl.Series:
+    """What to call each entity in the graph, where a field's name says that it is one."""
     fields = {folded(column[1:]): column for column in entities.columns if column.startswith(":")}
 
     def first_of(names: tuple[str, ...]) -> pl.Expr:
@@ -49,4 +60,4 @@ def entity_names(entities: pl.DataFrame) -> pl.DataFrame:
 
     parts = pl.concat_str(first_of(_GIVEN_NAMES), first_of(_FAMILY_NAMES), separator=" ", ignore_nulls=True)
     name = pl.coalesce(first_of(_WHOLE_NAMES), pl.when(parts != "").then(parts), first_of(_OTHER_NAMES))
-    return entities.select("pid", vid="leader", text=name)
+    return entities.with_columns(name=name)["name"]

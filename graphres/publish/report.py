@@ -16,19 +16,16 @@ LARGEST = 5
 
 
 def counts(draft: Draft) -> dict[str, Any]:
-    members, entities = draft.table(schema.MEMBERS), draft.table(schema.ENTITIES)
-    changes = draft.table(schema.CHANGES).filter(run=draft.manifest.run)
+    members = draft.scan(schema.MEMBERS).drop_nulls("pruned").collect()
+    entities = draft.scan(schema.ENTITIES).select("pid", "type", "size", "household_pid").collect()
+    changes = draft.scan(schema.CHANGES).filter(run=draft.manifest.run).select("level", "change").collect()
     tally = {(level, change): n for level, change, n in changes.group_by("level", "change").len().iter_rows()}
     largest = entities.top_k(LARGEST, by=["size", "pid"], reverse=[False, True]).sort(
         "size", "pid", descending=[True, False]
     )
-    pruned = members.drop_nulls("pruned").sort("crowd", "crowded_by", descending=True)
+    pruned = members.sort("crowd", "crowded_by", descending=True)
     rejected = draft.table(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
     return {
-        "records": members.filter(kind="record").height,
-        "identifiers": members.filter(kind="identifier").height,
-        "links": draft.table(schema.LINKS).height,
-        "matches": draft.table(schema.MATCHES).height,
         "entities": entities.height,
         "households": entities["household_pid"].drop_nulls().n_unique(),
         "changes": {level: {c: tally.get((level, c), 0) for c in CHANGE_ORDER} for level in ("entity", "household")},
@@ -37,6 +34,12 @@ def counts(draft: Draft) -> dict[str, Any]:
         "refused": _rows(draft.table(schema.REFUSALS).group_by("reason").agg(count=pl.len())),
         "rejected": _rows(rejected),
     }
+
+
+def unchanged(last: dict[str, Any]) -> dict[str, Any]:
+    """The report of a run that found all as the last one left it."""
+    changes = {level: dict.fromkeys(CHANGE_ORDER, 0) for level in last["changes"]}
+    return last | {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "changes": changes}
 
 
 def timing(progress: Progress, started: float) -> dict[str, Any]:

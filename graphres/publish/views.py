@@ -26,14 +26,14 @@ PRUNING_REASON = (
 )
 
 
-def members(ledger: Ledger) -> pl.DataFrame:
-    return ledger.table(schema.MEMBERS).select("kind", "source", "id", "pid", "household_pid").sort("source", "id")
+def members(ledger: Ledger) -> pl.LazyFrame:
+    return ledger.scan(schema.MEMBERS).select("kind", "source", "id", "pid", "household_pid").sort("source", "id")
 
 
-def entities(ledger: Ledger) -> pl.DataFrame:
+def entities(ledger: Ledger) -> pl.LazyFrame:
     """A field whose name is taken by one of the first four columns gets the prefix `field_`."""
-    table = ledger.table(schema.ENTITIES).drop("leader", "component")
-    fields = [column for column in table.columns if column not in _ENTITY_COLUMNS]
+    table = ledger.scan(schema.ENTITIES).drop("leader", "component")
+    fields = [column for column in table.collect_schema() if column not in _ENTITY_COLUMNS]
     names = {}
     for column in fields:
         name = column[1:]
@@ -43,18 +43,18 @@ def entities(ledger: Ledger) -> pl.DataFrame:
     return table.sort("pid").rename(names)
 
 
-def changes(ledger: Ledger, since: int | None = None) -> pl.DataFrame:
+def changes(ledger: Ledger, since: int | None = None) -> pl.LazyFrame:
     """The changes of every run after `since`; by default those of the last run."""
     after = ledger.manifest.run - 1 if since is None else since
-    return ledger.scan(schema.CHANGES).filter(pl.col("run") > after).sort("run", "level", "pid").collect()
+    return ledger.scan(schema.CHANGES).filter(pl.col("run") > after).sort("run", "level", "pid")
 
 
-def pruned(ledger: Ledger) -> pl.DataFrame:
+def pruned(ledger: Ledger) -> pl.LazyFrame:
     rows = ledger.scan(schema.MEMBERS).filter(pl.col("pruned").is_not_null())
-    return rows.select("source", "id", "pruned", reason=PRUNING_REASON).sort("source", "id").collect()
+    return rows.select("source", "id", "pruned", reason=PRUNING_REASON).sort("source", "id")
 
 
-def refused(ledger: Ledger, among: pl.Series | None = None) -> pl.DataFrame:
+def refused(ledger: Ledger, among: pl.Series | None = None) -> pl.LazyFrame:
     """Each edge of evidence whose ends were kept apart; only those with an end `among` some vids, if given."""
     rows = ledger.scan(schema.REFUSALS)
     if among is not None:
@@ -64,8 +64,8 @@ def refused(ledger: Ledger, among: pl.Series | None = None) -> pl.DataFrame:
     named = ends.select("vid", "source", "id", "pid").collect()
     found = found.join(named, left_on="src", right_on="vid")
     found = found.join(named.select(pl.all().name.prefix("other_")), left_on="dst", right_on="other_vid")
-    return found.drop("src", "dst").select("level", pl.exclude("level", "reason"), "reason").sort(pl.all())
+    return found.drop("src", "dst").select("level", pl.exclude("level", "reason"), "reason").sort(pl.all()).lazy()
 
 
-def rejected(ledger: Ledger) -> pl.DataFrame:
-    return ledger.table(schema.REJECTED).sort(schema.REJECTED.key)
+def rejected(ledger: Ledger) -> pl.LazyFrame:
+    return ledger.scan(schema.REJECTED).sort(schema.REJECTED.key)

@@ -20,10 +20,8 @@ def score_of(probability: pl.Expr) -> pl.Expr:
     return pl.when(probability == 1).then(CERTAIN_SCORE).otherwise(log_odds).cast(pl.Int64)
 
 
-def read_pairs(
-    config: Config, name: str, source: MatchesSource, paths: list[Path], members: pl.DataFrame, remarks: Remarks
-) -> pl.DataFrame:
-    """The snapshot as (src, dst, score), one row for each pair of records that both exist."""
+def read_pairs(config: Config, name: str, source: MatchesSource, paths: list[Path]) -> pl.DataFrame:
+    """The snapshot as (left, right, score, count), one row for each pair of IDs. A blank ID is empty text."""
     named = {"left": source.left, "right": source.right} | ({"score": source.score} if source.score else {})
     frames = [pl.DataFrame(schema={"left": pl.String, "right": pl.String, "score": pl.Int64})]
     for path in paths:
@@ -32,15 +30,23 @@ def read_pairs(
             found = {key: table.frame[table.column(column, config.place(name, key))] for key, column in named.items()}
             chances = _probabilities(table, found["score"], config.place(name, "score")) if source.score else 1.0
             frames.append(pl.DataFrame(found).with_columns(score=chances).with_columns(score=score_of(pl.col("score"))))
-    pairs = pl.concat(frames)
+    pairs = pl.concat(frames).with_columns(pl.col("left", "right").fill_null(""))
+    return pairs.group_by("left", "right").agg(pl.col("score").max(), count=pl.len())
+
+
+def pairs_of_members(
+    name: str, source: MatchesSource, pairs: pl.DataFrame, members: pl.DataFrame, remarks: Remarks
+) -> pl.DataFrame:
+    """A snapshot as (src, dst, score), one row for each pair of records that both exist."""
     unscored = pairs.filter(pl.col("score").is_null())
-    remarks.reject(
-        name, source.score or "", unscored.with_columns(value=pl.lit(""), reason=pl.lit("no score"), count=1)
-    )
-    for side, records in (("left", source.records[0]), ("right", source.records[-1])):
-        pairs = with_vid(pairs.with_columns(value=pl.col(side).fill_null("")), side, records, members)
+    remarks.reject(name, source.score or "", unscored.with_columns(value=pl.lit(""), reason=pl.lit("no score")))
+    for side, column, records in (
+        ("left", source.left, source.records[0]),
+        ("right", source.right, source.records[-1]),
+    ):
+        pairs = with_vid(pairs.with_columns(value=side), side, records, members)
         unknown = pairs.filter(pl.col(side).is_null())
-        remarks.reject(name, named[side], unknown.with_columns(reason=pl.lit(f"no such record in {records}"), count=1))
+        remarks.reject(name, column, unknown.with_columns(reason=pl.lit(f"no such record in {records}")))
     usable = pairs.drop_nulls().filter(pl.col("left") != pl.col("right"))
     return strongest(usable.select(*ordered_ends("left", "right"), "score")).select(*MATCHES)
 

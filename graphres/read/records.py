@@ -6,7 +6,6 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.errors import GraphresError
-from graphres.frames import differing
 from graphres.graph.model import TIME
 from graphres.normalise.identifiers import MAX_ID_CHARS
 from graphres.read.delimited import LINE
@@ -17,7 +16,7 @@ RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's column
 _FILE = "\0file"
 
 
-def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path], remarks: Remarks) -> pl.DataFrame:
+def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path]) -> pl.DataFrame:
     """The snapshot, as `id`, `time` and a `stored` column for each of the files' other columns."""
     named = (
         {source.id: "id"}
@@ -43,27 +42,19 @@ def read_records(config: Config, name: str, source: RecordsSource, paths: list[P
         frames.append(frame)
     frames.append(pl.DataFrame(schema={stored(column): pl.String for column in named}))
     records = _distinct(pl.concat(frames, how="diagonal"), tables).drop(_FILE, LINE)
-    if source.time:
-        bad = records.filter(pl.col("time").is_null()).select(value=stored_column(source.time)).drop_nulls()
-        remarks.reject(name, source.time, bad.with_columns(reason=pl.lit("not a time"), count=1))
     is_also_named = source.id in source.identifiers or source.id in (source.fields or {})
     return records if is_also_named else records.drop(stored(source.id))
 
 
-def with_change_run(records: pl.DataFrame, previous: pl.DataFrame, run: int) -> pl.DataFrame:
-    """Add `run`: the run in which each record last changed, which tells blending which is the latest."""
-    columns = pl.concat([records.clear(), previous.drop("run").clear()], how="diagonal")
-    now, before = (pl.concat([columns, frame], how="diagonal") for frame in (records, previous.drop("run")))
-    changed, _ = differing(now, before, ["id"])
-    unchanged = previous.select("id", "run").join(changed, on="id", how="anti")
-    return records.join(unchanged, on="id", how="left").with_columns(pl.col("run").fill_null(run))
-
-
-def record_rows(config: Config, name: str, source: RecordsSource, records: pl.DataFrame, remarks: Remarks) -> Rows:
+def record_rows(config: Config, name: str, source: RecordsSource, records: pl.LazyFrame, remarks: Remarks) -> Rows:
     """Each record with its identifiers. These links have no time: they hold as long as the snapshot says so."""
-    columns = [stored_column(column) for column in source.identifiers]
-    frame = records.select("id", *columns).with_columns(count=pl.lit(1, pl.Int64), time=pl.lit(None, TIME))
-    rows = identifier_rows(config, name, frame, source.identifiers, remarks)
+    if source.time:
+        bad = records.filter(pl.col("time").is_null()).select(value=stored_column(source.time)).drop_nulls()
+        remarks.reject(name, source.time, bad.with_columns(reason=pl.lit("not a time"), count=1).collect())
+    never = pl.lit(None, TIME)
+    frame = records.select("id", *map(stored_column, source.identifiers))
+    frame = frame.with_columns(count=pl.lit(1, pl.Int64), first_seen=never, last_seen=never)
+    rows = identifier_rows(config, name, frame.collect(), source.identifiers, remarks)
     return Rows(rows.frame, {"id": name, **rows.sources})
 
 

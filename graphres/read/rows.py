@@ -17,7 +17,7 @@ from graphres.read.table import Table
 
 @dataclass(frozen=True)
 class Rows:
-    frame: pl.DataFrame  # count, time, and the columns in `sources`
+    frame: pl.DataFrame  # count, first_seen, last_seen, and the columns in `sources`
     sources: dict[str, str]  # each column of member IDs, with the source or identifier type of those members
 
 
@@ -51,7 +51,7 @@ def stored_column(column: str) -> pl.Expr:
 def identifier_rows(
     config: Config, name: str, frame: pl.DataFrame, identifiers: dict[str, str], remarks: Remarks
 ) -> Rows:
-    """Normalise the identifier columns of a frame that has `count` and `time`."""
+    """Normalise the identifier columns of a frame that has `count` and the times."""
     for column, type_name in identifiers.items():
         raw = stored(column)
         found = normalise(frame[raw], type_name, config.types[type_name], config.region)

@@ -2,134 +2,156 @@
 
 The ledger keeps one row for each distinct set of raw values and time, with a count. A file adds to that count
 only what it holds beyond it, so a file that is delivered twice, renamed or overwritten changes nothing twice.
+Stored sightings are only ever streamed: memory grows with the distinct combinations of identifiers, not with history.
 """
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 import polars as pl
 
 from graphres.config import Config, LinksSource
 from graphres.graph.model import TIME
+from graphres.ledger import schema
+from graphres.ledger.draft import Draft
+from graphres.ledger.manifest import SourceState
+from graphres.read.deliveries import Delivery
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
-from graphres.read.table import read_table
+from graphres.read.table import Table, read_table
+
+BATCH_ROWS = 2_000_000  # new files are taken in together up to this many distinct rows
 
 _SEEN = pl.coalesce("time", "read")
 _TIMES = ["time", "raw_time"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sightings:
-    frame: pl.DataFrame  # as in the ledger: our columns, then a `stored` column for each of `columns`
-    columns: dict[str, str]  # every column ever read, with its identifier type (empty for consent)
-    timed: bool
-    files: list[str]  # fingerprints of the files that were there last, which need not be read again
+    config: Config
+    name: str
+    source: LinksSource
+    draft: Draft
+    as_of: datetime
 
+    @property
+    def _table(self) -> schema.Table:
+        return schema.sightings(self.name)
 
-def accumulate(
-    config: Config, name: str, source: LinksSource, paths: list[Path], before: Sightings, as_of: datetime
-) -> Sightings:
-    """Add what the files hold that is new, and delete what is older than the source's retention."""
-    columns = ({source.consent: ""} if source.consent else {}) | source.identifiers
-    before = _follow_renames(before, columns)
-    fingerprints = {_fingerprint(path, source): path for path in paths}
-    unread = {fingerprint: path for fingerprint, path in fingerprints.items() if fingerprint not in before.files}
-    key = [*map(stored, columns), *(_TIMES if source.time else [])]
-    frame = pl.concat([before.frame, _empty(columns)], how="diagonal")
-    if delivered := _read_files(config, name, source, unread, before):
-        incoming = pl.concat(delivered, how="diagonal").sort("count", "file", descending=[True, False])
-        incoming = incoming.unique(key, keep="first")
-        known = [column for column in key if (before.timed if column in _TIMES else column[1:] in before.columns)]
-        if known and known != key:
-            frame = _without_superseded(frame, incoming, known)
-        held = frame.group_by(key).agg(held=pl.col("count").sum())
-        new = incoming.join(held, on=key, how="left", nulls_equal=True)
-        new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(as_of, TIME))
-        frame = pl.concat([frame, new.filter(pl.col("count") > 0).drop("held")], how="diagonal")
-    if source.retention:
-        frame = frame.filter(_SEEN.ge(as_of - source.retention))
-    return Sightings(frame, before.columns | columns, bool(source.time), sorted(fingerprints))
+    @property
+    def _columns(self) -> dict[str, str]:
+        """The columns that are kept, each with its identifier type (empty for consent)."""
+        return ({self.source.consent: ""} if self.source.consent else {}) | self.source.identifiers
 
+    def accumulate(self, deliveries: list[Delivery], before: SourceState, now: SourceState) -> None:
+        """Add what the files hold that is new, and delete what is older than the source's retention."""
+        known = self._adapt_columns(before.columns)
+        now.columns, now.timed = known | self._columns, bool(self.source.time)
+        key = [*map(stored, self._columns), *(_TIMES if self.source.time else [])]
+        compared = [column for column in key if (before.timed if column in _TIMES else column[1:] in known)]
+        unread = [file for file in deliveries if now.settings != before.settings or file.content not in before.files]
+        for batch in self._batches(unread, known, before.files):
+            incoming = batch.sort("count", "file", descending=[True, False]).unique(key, keep="first")
+            if compared and compared != key:
+                self._drop_superseded(incoming, compared, key)
+            self._add(incoming, key)
+        if self.source.retention:
+            is_kept = _SEEN.ge(self.as_of - self.source.retention)
+            if not self.draft.scan(self._table).select(is_kept.all()).collect().item():
+                self.draft.replace(self._table, self.draft.scan(self._table).filter(is_kept))
 
-def sighting_rows(
-    config: Config, name: str, source: LinksSource, sightings: pl.DataFrame, as_of: datetime, remarks: Remarks
-) -> Rows:
-    """The identifiers of each sighting, but for those whose type's ttl has run out."""
-    bad = sightings.select("count", value="raw_time", reason=pl.lit("not a time")).drop_nulls()
-    remarks.reject(name, source.time or "time", bad)
-    columns = []
-    for column, type_name in source.identifiers.items():
-        ttl = config.types[type_name].ttl
-        columns.append(pl.when(_SEEN.ge(as_of - ttl)).then(stored_column(column)) if ttl else stored_column(column))
-    return identifier_rows(config, name, sightings.select(*columns, "count", time=_SEEN), source.identifiers, remarks)
+    def rows(self, remarks: Remarks) -> Rows:
+        """The distinct combinations of identifiers, but for those whose type's ttl has run out."""
+        sightings, columns = self.draft.scan(self._table), []
+        bad = sightings.select("count", value="raw_time", reason=pl.lit("not a time")).drop_nulls()
+        remarks.reject(self.name, self.source.time or "time", bad.collect())
+        for column, type_name in self.source.identifiers.items():
+            ttl, value = self.config.types[type_name].ttl, stored_column(column)
+            columns.append(pl.when(_SEEN.ge(self.as_of - ttl)).then(value) if ttl else value)
+        distinct = sightings.group_by(columns).agg(pl.col("count").sum(), first_seen=_SEEN.min(), last_seen=_SEEN.max())
+        return identifier_rows(
+            self.config, self.name, distinct.collect(engine="streaming"), self.source.identifiers, remarks
+        )
 
+    def _adapt_columns(self, before: dict[str, str]) -> dict[str, str]:
+        """Give the stored rows today's columns. One that gives way to a new one of its type is that one, renamed."""
+        renames: dict[str, str] = {}
+        for new, type_name in self._columns.items():
+            gone = (old for old, was in before.items() if was == type_name and old not in {*self._columns, *renames})
+            if new not in before and (old := next(gone, None)):
+                renames[old] = new
+        if set(self._columns) - set(before):
+            renamed = self.draft.scan(self._table).rename({stored(old): stored(new) for old, new in renames.items()})
+            self.draft.replace(self._table, pl.concat([renamed, _empty(self._columns).lazy()], how="diagonal"))
+        return {renames.get(old, old): was for old, was in before.items()}
 
-def _fingerprint(path: Path, source: LinksSource) -> str:
-    """Of a file's content, then a dash, then of the settings under which it is read."""
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256")
-    settings = hashlib.sha256(source.model_dump_json(exclude={"path"}).encode())
-    return f"{content.hexdigest()[:32]}-{settings.hexdigest()[:8]}"
+    def _add(self, incoming: pl.DataFrame, key: list[str]) -> None:
+        held = self.draft.scan(self._table)
+        if self.source.time and not incoming["time"].has_nulls():
+            held = held.filter(pl.col("time").is_between(incoming["time"].min(), incoming["time"].max()))  # type: ignore[arg-type]
+        held = (
+            held.join(incoming.lazy(), on=key, how="semi", nulls_equal=True)
+            .group_by(key)
+            .agg(held=pl.col("count").sum())
+        )
+        new = incoming.join(held.collect(engine="streaming"), on=key, how="left", nulls_equal=True)
+        new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(self.as_of, TIME))
+        if self.source.retention:
+            new = new.filter(_SEEN.ge(self.as_of - self.source.retention))
+        shape = self.draft.scan(self._table).clear().collect()
+        self.draft.append(self._table, pl.concat([shape, new.filter(pl.col("count") > 0).drop("held")], how="diagonal"))
 
+    def _drop_superseded(self, incoming: pl.DataFrame, compared: list[str], key: list[str]) -> None:
+        """When a source gains a column, its files are read again: drop the rows that they now tell in full."""
+        told = incoming.lazy().group_by(compared).agg(told=pl.col("count").sum())
+        both = self.draft.scan(self._table).join(told, on=compared, how="left", nulls_equal=True)
+        is_old = pl.all_horizontal(pl.col(column).is_null() for column in key if column not in compared)
+        is_told = (pl.col("count") * is_old).sum().over(compared) <= pl.col("told").fill_null(0)
+        self.draft.replace(self._table, both.filter(~(is_old & is_told)).drop("told"))
 
-def _read_files(
-    config: Config, name: str, source: LinksSource, unread: dict[str, Path], before: Sightings
-) -> list[pl.DataFrame]:
-    """Each file's distinct rows, with their counts.
+    def _batches(self, unread: list[Delivery], known: dict[str, str], old_files: list[str]) -> Iterator[pl.DataFrame]:
+        """Each file's distinct rows, with their counts.
 
-    Older files may lack a column that the source has gained, but a new file must have all that it had.
-    """
-    keys = ({source.consent: "consent"} if source.consent else {}) | dict.fromkeys(source.identifiers, "identifiers")
-    unseen = set(keys) - set(before.columns)
-    old_content = {fingerprint.partition("-")[0] for fingerprint in before.files}
-    frames, last = [], None
-    for fingerprint, path in unread.items():
-        table = read_table(path, [*keys, *filter(None, [source.time])])
-        if not table.columns:
-            continue
-        last, is_old = table, fingerprint.partition("-")[0] in old_content
-        values = {}
-        for column, key in keys.items():
-            if table.find(column) or (table.has_header and column in before.columns and not is_old):
-                values[stored(column)] = table.frame[table.column(column, config.place(name, key))]
-                unseen.discard(column)
-        if not values and table.has_header:
-            table.column(next(iter(source.identifiers)), config.place(name, "identifiers"))
-        frame = pl.concat([table.frame.select(**values), _empty(keys)], how="diagonal")
-        if source.time and values:
-            raw = table.frame[table.column(source.time, config.place(name, "time"))]
-            frame = frame.with_columns(time=read_times(table, raw.name, source.date_order, config.place(name, "time")))
+        Older files may lack a column that the source has gained, but a new file must have all that it had.
+        """
+        unseen, last = set(self._columns) - set(known), None
+        batch: list[pl.DataFrame] = []
+        for file in unread:
+            table = read_table(file.fetch(), [*self._columns, *filter(None, [self.source.time])])
+            if not table.columns:
+                continue
+            required = known if table.has_header and file.content not in old_files else {}
+            found = {
+                column: self._find(table, column)
+                for column in self._columns
+                if table.find(column) or column in required
+            }
+            if found:
+                batch.append(self._counted(table, found))
+            elif table.has_header:
+                self._find(table, next(iter(self.source.identifiers)))
+            unseen, last = unseen - set(found), table
+            if sum(frame.height for frame in batch) > BATCH_ROWS:
+                yield pl.concat(batch)
+                batch = []
+        if last and unseen:
+            self._find(last, min(unseen))
+        if batch:
+            yield pl.concat(batch)
+
+    def _find(self, table: Table, column: str) -> str:
+        return table.column(column, self.config.place(self.name, "identifiers" if self._columns[column] else "consent"))
+
+    def _counted(self, table: Table, found: dict[str, str]) -> pl.DataFrame:
+        values = pl.DataFrame({stored(column): table.frame[name] for column, name in found.items()})
+        frame = pl.concat([_empty(self._columns), values], how="diagonal")
+        if self.source.time:
+            named_in = self.config.place(self.name, "time")
+            raw = table.frame[table.column(self.source.time, named_in)]
+            frame = frame.with_columns(time=read_times(table, raw.name, self.source.date_order, named_in))
             frame = frame.with_columns(raw_time=pl.when(pl.col("time").is_null()).then(pl.lit(raw)))
-        if values:
-            counts = frame.group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
-            frames.append(counts.with_columns(file=pl.lit(path.name)))
-    if last and unseen:
-        last.column(min(unseen), config.place(name, keys[min(unseen)]))
-    return frames
+        return frame.group_by(pl.all()).agg(count=pl.len().cast(pl.Int64)).with_columns(file=pl.lit(table.path.name))
 
 
 def _empty(columns: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame(schema=dict.fromkeys(map(stored, columns), pl.String))
-
-
-def _follow_renames(before: Sightings, columns: dict[str, str]) -> Sightings:
-    """A column that gives way to a new one of its type is that column under a new name."""
-    renames: dict[str, str] = {}
-    for new, type_name in columns.items():
-        gone = (old for old, was in before.columns.items() if was == type_name and old not in {*columns, *renames})
-        if new not in before.columns and (old := next(gone, None)):
-            renames[old] = new
-    frame = before.frame.rename({stored(old): stored(new) for old, new in renames.items()})
-    return Sightings(
-        frame, {renames.get(old, old): was for old, was in before.columns.items()}, before.timed, before.files
-    )
-
-
-def _without_superseded(kept: pl.DataFrame, incoming: pl.DataFrame, known: list[str]) -> pl.DataFrame:
-    """When a source gains a column, its files are read again: drop the rows that they now tell in full."""
-    told = incoming.group_by(known).agg(told=pl.col("count").sum())
-    both = kept.join(told, on=known, how="left", nulls_equal=True)
-    return both.filter(pl.col("count").sum().over(known) > pl.col("told").fill_null(0)).drop("told")

@@ -1,31 +1,37 @@
-"""Reads every source of a project, against what the ledger holds, into the graph that should exist."""
+"""Reads every source of a project, against what the ledger holds, and records what is new in it."""
 
 import glob
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
+from functools import cached_property
+from importlib.metadata import version
 
 import polars as pl
 
 from graphres.config import Config, LinksSource, MatchesSource, RecordsSource, Source
 from graphres.errors import GraphresError, suggestion
-from graphres.frames import has_end_in
-from graphres.graph.model import ENDS, MATCHES
+from graphres.frames import differing
+from graphres.graph.model import MATCHES
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
-from graphres.ledger.manifest import SourceState
+from graphres.ledger.journal import Entries, Journal
+from graphres.ledger.manifest import SourceState, fingerprint
 from graphres.matching.model import Model
 from graphres.read import guard
-from graphres.read.pairs import read_pairs
-from graphres.read.records import RECORDS, read_records, record_rows, with_change_run
+from graphres.read.deliveries import Delivery, Finder
+from graphres.read.pairs import pairs_of_members, read_pairs
+from graphres.read.records import read_records, record_rows
 from graphres.read.rows import Remarks, Rows
-from graphres.read.sightings import Sightings, accumulate, sighting_rows
-from graphres.read.table import find_files, folded
+from graphres.read.sightings import Sightings
+from graphres.read.table import folded
+from graphres.s3 import is_s3
 
 
 @dataclass
 class Reading:
-    """Stages each source's new content in `draft` as it goes."""
+    """Finds the sources' files when it is made. Files that are as they were in the last run are not read again."""
 
     config: Config
     draft: Draft
@@ -33,16 +39,57 @@ class Reading:
     allow_deletes: bool
     remarks: Remarks = field(default_factory=Remarks)
 
+    def __post_init__(self) -> None:
+        manifest = self.draft.manifest
+        manifest.region, manifest.fingerprints = self.config.region, {}
+        scratch = self.draft.path / "scratch" / "s3"
+        self._finder = Finder(
+            self.config.file.parent, scratch, self.draft.base.manifest.fingerprints, manifest.fingerprints
+        )
+        self._deliveries = {name: self._files(name, source) for name, source in self.config.sources.items()}
+
+    def basis(self) -> str:
+        """A fingerprint of all that a run's result depends on, other than the PIDs of the last."""
+        config = self.config
+        ages = [
+            *(kind.ttl for kind in config.types.values()),
+            *(s.retention for s in config.of_kind(LinksSource).values()),
+        ]
+        return fingerprint(
+            version("graphres"),
+            config.model_dump_json(exclude={"file", "store", "output", "engine", "secret"}),
+            {name: [file.content for file in files] for name, files in self._deliveries.items()},
+            self.as_of.isoformat() if any(ages) else None,
+            self.journal.position,
+            self.draft.manifest.model,
+        )
+
+    @cached_property
+    def journal(self) -> Entries:
+        entries = Journal(self.draft.path).read()
+        self.draft.manifest.journal = entries.position
+        return entries
+
     def rows(self) -> list[Rows]:
         """The records and sightings."""
+        self.draft.manifest.sources = {}
         self._drop_removed_sources()
-        tables = [self._records(name, source) for name, source in self.config.of_kind(RecordsSource).items()]
-        return tables + [self._sightings(name, source) for name, source in self.config.of_kind(LinksSource).items()]
+        with self._naming_urls():
+            tables = [self._records(name, source) for name, source in self.config.of_kind(RecordsSource).items()]
+            return tables + [self._sightings(name, source) for name, source in self.config.of_kind(LinksSource).items()]
 
     def pairs(self, members: pl.DataFrame) -> pl.DataFrame:
         """The pairs that were scored elsewhere."""
-        pairs = [self._pairs(name, source, members) for name, source in self.config.of_kind(MatchesSource).items()]
+        with self._naming_urls():
+            pairs = [self._pairs(name, source, members) for name, source in self.config.of_kind(MatchesSource).items()]
         return pl.concat([pl.DataFrame(schema=MATCHES), *pairs])
+
+    @contextmanager
+    def _naming_urls(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphresError as error:
+            raise GraphresError(self._finder.as_urls(str(error))) from None
 
     def share_field_names(self, model: Model) -> None:
         """Blend the columns that the model has lined up, one from each source, under the first source's name."""
@@ -56,20 +103,29 @@ class Reading:
                         states[name].fields[column] = states[columns[0][0]].fields[columns[0][1]]
 
     def _records(self, name: str, source: RecordsSource) -> Rows:
-        paths = self._files(name, source)
-        table = schema.records(name)
-        previous = self.draft.base.table(table)
-        records = read_records(self.config, name, source, paths, self.remarks)
-        missing = previous.join(records, on="id", how="anti").height
-        if guard.too_many_records_gone(missing, previous.height) and not self.allow_deletes:
-            raise guard.refusal(name, missing, previous.height, "record", self._cause(source, paths, records.height))
-        records = with_change_run(records, previous, self.draft.manifest.run)
-        self.draft.put(table, records)
-        columns = [column[1:] for column in records.columns if column not in (*RECORDS, "run")]
-        self._state(name, source).fields = {
-            column: self._field((source.fields or {}).get(column, column)) for column in columns
-        }
+        table, state = schema.records(name), self._state(name, source)
+        if not self._is_unchanged(name, source):
+            self._update_records(name, source)
+        records = self.draft.scan(table)
+        columns = [column[1:] for column in records.collect_schema() if column not in table.columns]
+        state.fields = {column: self._field((source.fields or {}).get(column, column)) for column in columns}
         return record_rows(self.config, name, source, records, self.remarks)
+
+    def _update_records(self, name: str, source: RecordsSource) -> None:
+        """Each changed row gets this run's number, which tells blending and matching what is new."""
+        table, paths = schema.records(name), [file.fetch() for file in self._deliveries[name]]
+        records, previous = read_records(self.config, name, source, paths), self.draft.scan(table).collect()
+        changed, gone = differing(records, previous.drop("run"), ["id"])
+        if guard.too_many_records_gone(gone.height, previous.height) and not self.allow_deletes:
+            raise guard.refusal(
+                name, gone.height, previous.height, "record", self._cause(source, paths, records.height)
+            )
+        if records.columns == previous.drop("run").columns:
+            self.draft.patch(table, changed.with_columns(run=self.draft.manifest.run), gone)
+        else:
+            runs = previous.select("id", "run").join(changed, on="id", how="anti")
+            records = records.join(runs, on="id", how="left") if runs.height else records.with_columns(run=None)
+            self.draft.replace(table, records.lazy().with_columns(pl.col("run").fill_null(self.draft.manifest.run)))
 
     def _field(self, name: str) -> str:
         """An earlier source's spelling of a field's name, so that "Email" and "email" blend together."""
@@ -77,26 +133,28 @@ class Reading:
         return next((field for field in spellings if folded(field) == folded(name)), name)
 
     def _sightings(self, name: str, source: LinksSource) -> Rows:
-        table = schema.sightings(name)
-        was = self._previous(name, source) or SourceState(kind=source.kind, path=source.path)
-        before = Sightings(self.draft.base.table(table), was.columns, was.timed, was.files)
-        now = accumulate(self.config, name, source, self._files(name, source), before, self.as_of)
-        self.draft.put(table, now.frame)
-        state = self._state(name, source)
-        state.columns, state.timed, state.files = now.columns, now.timed, now.files
-        return sighting_rows(self.config, name, source, now.frame, self.as_of, self.remarks)
+        sightings = Sightings(self.config, name, source, self.draft, self.as_of)
+        before = self._previous(name, source) or SourceState(kind=source.kind, path=source.path)
+        sightings.accumulate(self._deliveries[name], before, self._state(name, source))
+        return sightings.rows(self.remarks)
 
     def _pairs(self, name: str, source: MatchesSource, members: pl.DataFrame) -> pl.DataFrame:
-        paths = self._files(name, source)
-        pairs = read_pairs(self.config, name, source, paths, members, self.remarks)
-        previous = self.draft.base.table(schema.pairs(name))
-        departed = self.draft.base.table(schema.MEMBERS).join(members, on="vid", how="anti")["vid"]
-        missing = previous.join(pairs, on=ENDS, how="anti").filter(~has_end_in(departed)).height
-        if guard.too_many_pairs_gone(missing, previous.height) and not self.allow_deletes:
-            raise guard.refusal(name, missing, previous.height, "pair", self._cause(source, paths, pairs.height))
-        self.draft.put(schema.pairs(name), pairs)
+        table, paths = schema.pairs(name), self._deliveries[name]
         self._state(name, source)
-        return pairs
+        if not self._is_unchanged(name, source):
+            snapshot = read_pairs(self.config, name, source, [file.fetch() for file in paths])
+            gone = self.draft.base.table(table).join(snapshot, on=table.key, how="anti", nulls_equal=True)
+            missing = pairs_of_members(name, source, gone, members, Remarks()).height
+            previous = self.draft.base.table(table).height
+            if guard.too_many_pairs_gone(missing, previous) and not self.allow_deletes:
+                raise guard.refusal(name, missing, previous, "pair", self._cause(source, paths, snapshot.height))
+            self.draft.put(table, snapshot)
+            self.draft.base.forget(table)
+        return pairs_of_members(name, source, self.draft.scan(table).collect(), members, self.remarks)
+
+    def _is_unchanged(self, name: str, source: Source) -> bool:
+        before, now = self._previous(name, source), self._state(name, source)
+        return before is not None and (before.files, before.settings) == (now.files, now.settings)
 
     def _drop_removed_sources(self) -> None:
         tables = {"records": schema.records, "links": schema.sightings, "matches": schema.pairs}
@@ -104,41 +162,47 @@ class Reading:
             if name in self.config.sources and self.config.sources[name].kind == state.kind:
                 continue
             table = tables[state.kind](name)
-            rows = self.draft.base.table(table).height
+            rows = self.draft.base.scan(table).select(pl.len()).collect().item()
             too_many = guard.too_many_pairs_gone if state.kind == "matches" else guard.too_many_records_gone
             if too_many(rows, rows) and not self.allow_deletes:
                 noun = {"records": "record", "links": "sighting", "matches": "pair"}[state.kind]
                 raise guard.refusal(name, rows, rows, noun, f"it is no longer in {self.config.file}")
             self.draft.drop(table)
 
-    def _files(self, name: str, source: Source) -> list[Path]:
+    def _files(self, name: str, source: Source) -> list[Delivery]:
         """A path that has worked may have nothing today. One that never has is taken for a mistake."""
-        paths = find_files(self.config.file.parent, source.path)
+        paths = self._finder.find(source.path)
         output = self.config.locate(self.config.output).resolve()
-        for path in paths:
+        for path in (file.path for file in paths):
             if path.resolve().parent == output and path.name in schema.OUTPUT_FILES:
                 raise GraphresError(f"{path} is both a source and an output. Set output to another folder.")
         if paths:
             return paths
         previous = self._previous(name, source)
-        wanted = self.config.locate(source.path)
-        beside = [path.name for path in wanted.parent.iterdir()] if wanted.parent.is_dir() else None
-        awaited = source.kind == "links" and glob.has_magic(wanted.name) and beside == []
+        wanted, local = self._where(source), self.config.locate(source.path)
+        beside = [path.name for path in local.parent.iterdir()] if local.parent.is_dir() else None
+        awaited = source.kind == "links" and glob.has_magic(local.name) and beside == []
         if not awaited and (previous is None or (previous.path != source.path and not self.allow_deletes)):
             raise GraphresError(
                 f"No file matches {wanted} (named in {self.config.place(name, 'path')}). Correct the path, which is "
-                f"relative to {self.config.file.name}.{suggestion(wanted.name, beside or [])}"
+                f"relative to {self.config.file.name}.{suggestion(local.name, beside or [])}"
             )
         self.remarks.notices.append(f'No file matches {wanted}, so source "{name}" brought nothing.')
         return []
 
-    def _cause(self, source: Source, paths: list[Path], rows: int) -> str:
-        where = self.config.locate(source.path)
+    def _cause(self, source: Source, paths: Sequence[object], rows: int) -> str:
+        where = self._where(source)
         return f"they are not among the {rows:,} in {where}" if paths else f"no file matches {where}"
+
+    def _where(self, source: Source) -> str:
+        return source.path if is_s3(source.path) else str(self.config.locate(source.path))
 
     def _previous(self, name: str, source: Source) -> SourceState | None:
         state = self.draft.base.manifest.sources.get(name)
         return state if state and state.kind == source.kind else None
 
     def _state(self, name: str, source: Source) -> SourceState:
-        return self.draft.manifest.sources.setdefault(name, SourceState(kind=source.kind, path=source.path))
+        files = sorted(file.content for file in self._deliveries[name])
+        settings = fingerprint(source.model_dump_json(exclude={"path"}))
+        state = SourceState(kind=source.kind, path=source.path, files=files, settings=settings)
+        return self.draft.manifest.sources.setdefault(name, state)

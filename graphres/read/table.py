@@ -1,6 +1,5 @@
 """Any supported file as a table of text."""
 
-import glob
 import gzip
 import json
 import zlib
@@ -62,17 +61,6 @@ def folded(name: str) -> str:
 
 def stem(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
-
-
-def find_files(folder: Path, pattern: str) -> list[Path]:
-    """The files that a source's path names, in order. A real file's name is never taken for a glob."""
-    path = Path(pattern).expanduser()
-    if (folder / path).is_dir():
-        raise GraphresError(
-            f'{folder / path} is a folder. Name its files with a pattern, such as "{pattern.rstrip("/")}/*.csv".'
-        )
-    names = [str(path)] if (folder / path).exists() else glob.glob(str(path), root_dir=folder, recursive=True)
-    return sorted(folder / name for name in names if (folder / name).is_file())
 
 
 def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:

@@ -1,9 +1,14 @@
 """group: replace the scope's Entity or Household vertices by those of its new groups."""
 
+import polars as pl
+
 from graphres.steps.job import Job
 
 
-def group(job: Job) -> None:
+def group(job: Job, groups: pl.DataFrame) -> None:
+    """`groups` is (vid, name, pid), by label. Each vertex starts with that PID, so `persist` need only write inherited ones."""
+    job.engine.create("TmpText")
+    job.engine.load("TmpText", groups)
     if job.level == "entity":
         for query in ("expire", "vacate", "dissolve_households", "dissolve"):
             job.run(f"group/entity/{query}")
@@ -17,3 +22,4 @@ def group(job: Job) -> None:
             job.run("group/household/abandon", shard=shard)
             job.fill("LIVES_IN", "group/household/people", shard=shard)
             job.fill("IDENTIFIES", "group/household/identifiers", shard=shard)
+    job.engine.drop("TmpText")

@@ -44,7 +44,7 @@ def persist(job: Job, priors: pl.DataFrame, held: pl.DataFrame) -> Matching:
 
 
 def write_texts(job: Job, what: str, texts: pl.DataFrame) -> None:
-    """Set the "pids" or "names" of the level's group vertices from (vid, text) rows."""
+    """Set the "pids" or "names" of the level's group vertices from rows of vid and pid, or name."""
     if not texts.is_empty():
         job.engine.create("TmpText")
         job.engine.load("TmpText", texts)

@@ -9,7 +9,6 @@ import polars as pl
 from graphres.progress import Progress
 from graphres.steps import scope
 from graphres.steps.cluster import cluster
-from graphres.steps.group import group
 from graphres.steps.hashmin import hashmin, labels
 from graphres.steps.job import Job
 from graphres.steps.prune_betweenness import prune_betweenness
@@ -43,7 +42,7 @@ class Resolution:
             raise Stopped
 
     def form_groups(self, load: Callable[[Job], None], quotas: dict[int, str]) -> Grouping:
-        """Every step before `persist`. The scope stays in the graph until `finish`."""
+        """Every step before `group`. The scope stays in the graph until `finish`."""
         job = self.job
         with self.step("load"):
             load(job)
@@ -60,8 +59,6 @@ class Resolution:
             prune_betweenness(job, last_round)
         with self.step("cluster"):
             refusals = cluster(job, quotas)
-        with self.step("group"):
-            group(job)
             groups = labels(job).select("vid", label=pl.when("live").then("label"))
         return Grouping(components.join(groups, on="vid"), refusals)
 

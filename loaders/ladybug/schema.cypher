@@ -54,4 +54,6 @@ CREATE REL TABLE TMP_TIE(FROM TmpCluster TO TmpCluster, tier INT64, weight INT64
 CREATE NODE TABLE TmpPrior(vid INT64 PRIMARY KEY, active BOOL, anchored BOOL, partner INT64, claim INT64);
 CREATE REL TABLE TMP_HELD(FROM TmpVertex TO TmpPrior, anchors INT64, members INT64, since INT64);
 CREATE REL TABLE TMP_OVERLAP(FROM TmpVertex TO TmpPrior, anchors INT64, weight INT64, claim INT64);
-CREATE NODE TABLE TmpText(vid INT64 PRIMARY KEY, text STRING);
+
+// group and persist: the text that the driver has for a group's vertex.
+CREATE NODE TABLE TmpText(vid INT64 PRIMARY KEY, pid STRING, name STRING);

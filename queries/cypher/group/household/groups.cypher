@@ -2,4 +2,5 @@
 // Fills:   Household.
 MATCH (v:TmpVertex) WHERE v.shard = $shard AND v.role = 'record'
 WITH v.label AS vid, count(*) AS size
-RETURN vid AS vid, size AS size
+MATCH (t:TmpText {vid: vid})
+RETURN vid AS vid, t.pid AS pid, size AS size

@@ -1,4 +1,4 @@
-// persist/entity/names: give entities their blended names.
+// persist/entity/names: rename entities whose records were edited.
 MATCH (t:TmpText)
 MATCH (e:Entity {vid: t.vid})
-SET e.name = t.text
+SET e.name = t.name

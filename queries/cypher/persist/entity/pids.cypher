@@ -1,4 +1,4 @@
-// persist/entity/pids: give each new entity its PID.
+// persist/entity/pids: give entities the PIDs that they inherit.
 MATCH (t:TmpText)
 MATCH (e:Entity {vid: t.vid})
-SET e.pid = t.text
+SET e.pid = t.pid

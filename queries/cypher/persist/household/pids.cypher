@@ -1,4 +1,4 @@
-// persist/household/pids: give each new household its PID.
+// persist/household/pids: give households the PIDs that they inherit.
 MATCH (t:TmpText)
 MATCH (h:Household {vid: t.vid})
-SET h.pid = t.text
+SET h.pid = t.pid

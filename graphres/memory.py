@@ -1,0 +1,22 @@
+"""How much memory there is, and how many shards a job needs to fit in it."""
+
+import math
+import os
+from pathlib import Path
+
+MAX_SHARDS = 1024
+BYTES_AN_ITEM = 400  # that the sharded steps hold at their peak, for each vertex and edge in scope
+SHARE = 0.25  # of the memory, for them: the graph's pages and the run's frames need the rest
+
+
+def memory_at_hand() -> int:
+    """In bytes: the machine's, or the container's if that is less."""
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30]
+    for limit in (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")):
+        if limit.exists() and (text := limit.read_text().strip()).isdigit():
+            sizes.append(int(text))
+    return min(sizes)
+
+
+def shards_for(items: int) -> int:
+    return max(1, min(math.ceil(items * BYTES_AN_ITEM / (SHARE * memory_at_hand())), MAX_SHARDS))
