@@ -70,9 +70,8 @@ def main() -> None:
     print_table(["Run", "Program", "Seconds", "Peak MB", "Pairwise F1", "Store MB"], rows)
     print_steps(runs)
     report = runs["First run"].report
-    print(
-        f"\nScoring: {report['compared']:,} pairs at {report['comparing_seconds'] / report['compared'] * 1e6:.1f} µs each."
-    )
+    each = report["comparing_seconds"] / report["compared"] * 1e6
+    print(f"\nScoring: {report['compared']:,} pairs at {each:.1f} µs each.")
 
 
 if __name__ == "__main__":

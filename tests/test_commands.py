@@ -74,6 +74,8 @@ def test_csv_keeps_formulas_as_text_and_other_formats_are_exact(shop, tmp_path):
     for name, read in (("e.parquet", pl.read_parquet), ("e.jsonl", pl.read_ndjson)):
         shop.cli("export", "entities", "-o", tmp_path / name)
         assert read(tmp_path / name).rows() == shop.output("entities").rows()
+    for own in (shop.folder / "crm.csv", shop.store / "manifest.json"):
+        assert "is a source of this project, or in its store" in shop.error("export", "members", "-o", own)
     assert "End its name in" in shop.error("export", "members", "-o", tmp_path / "members.doc")
 
 

@@ -196,3 +196,16 @@ def test_an_edited_value_is_a_change_with_nothing_in_scope(project):
         {"name": "Anne"},
         {"name": "Bob"},
     ]
+
+
+def test_d7_holds_when_the_persons_sightings_stay_behind(project):
+    def run(ids):
+        project.records([{"id": name, "email": f"{name}@example.org"} for name in ids], identifiers=["email"])
+        project.run()
+        return project.pids()
+
+    project.events([{"cookie": "c1", "email": "ann@example.org"}])
+    first = run(["ann", "bob"])
+    stray = run(["bob"])["cookie:c1"]
+    assert run(["ann", "bob"]) == first
+    assert project.changes() == {first["crm:ann"]: ("restored", None), stray: ("merged", first["crm:ann"])}

@@ -6,6 +6,11 @@ import shutil
 import pytest
 from project import Project
 
+from graphres import memory
+from graphres.demo.messy import COLUMNS, messy_records, next_day
+from graphres.matching import matcher
+from graphres.read import table
+
 GRAPH = {
     "members": "MATCH (m:Member) RETURN m.source, m.id, m.component, m.pruned",
     "entities": "MATCH (m:Member)-[:MEMBER_OF]->(e:Entity) RETURN m.vid, e.pid, e.type, e.size, e.name, e.component",
@@ -104,3 +109,30 @@ def test_a_differential_run_equals_a_full_one(project, tmp_path, seed):
         if day == 4:
             project.cli("rebuild")
             assert graph_of(project) == graph_of(twin)
+
+
+def test_only_what_changed_is_read_and_normalised(local, monkeypatch):
+    rows = messy_records(1000)
+    local.records(rows.select(COLUMNS).to_dicts(), fields=None)
+    local.pairs([(1, 2, 0.9)])
+    local.events([{"cookie": "c1"}])
+    local.run()
+    parsed, normalised, text, build = [], [], table._text, matcher.build_features
+    monkeypatch.setattr(table, "_text", lambda path, packed: parsed.append(path.name) or text(path, packed))
+    monkeypatch.setattr(
+        matcher, "build_features", lambda fields, new: normalised.append(new["crm"].height) or build(fields, new)
+    )
+
+    assert [step["name"] for step in local.run()["steps"]] == ["find", "publish"]
+    local.events([{"cookie": "c2"}], file="day2.csv")
+    assert local.run()["compared"] == 0
+    local.records(next_day(rows, 0.03, 1).select(COLUMNS).to_dicts(), fields=None)
+    assert local.run()["in_scope"] < 100
+    assert parsed == ["day2.csv", "crm.csv"] and normalised[0] == 0 < normalised[1] <= 20
+
+
+def test_shards_are_picked_from_the_memory_at_hand(local, monkeypatch):
+    local.records([{"id": n} for n in range(100)])
+    assert local.json("run")["shards"] == 1
+    monkeypatch.setattr(memory, "memory_at_hand", lambda: 100 * memory.BYTES_AN_ITEM / memory.SHARE / 2.5)
+    assert local.json("run", "--full", "--shards", "auto")["shards"] == 3

@@ -292,3 +292,46 @@ def test_resolve_names_its_faults_and_overwrites_no_input(local):
     assert "There is no file" in resolve_files(local.folder / "absent.csv", "-o", out, status=1).stderr
     resolve_files(local.write("none.csv", [], ["id", "name"]), "-o", out)
     assert out.read_text() == "source,id,name,pid\n"
+
+
+def test_emails_made_of_names_do_not_count_twice(resolved):
+    people = population(800, 3).unique(["given_name", "family_name"]).sort("person")
+    rows = [
+        {"id": row["person"], "name": f"{row['given_name']} {row['family_name']}", "email": row["work_email"]}
+        for row in people.to_dicts()
+    ]
+    assert duplicates(resolved([*rows, rows[0] | {"id": "copy"}])) == sets(f"{rows[0]['id']} copy")
+
+
+def test_m4_holds_where_twins_are_commoner_than_duplicates(resolved):
+    rows = strangers(400)
+    twins = [row | {"id": f"t{row['id']}", "first_name": "Wolfgang"} for row in rows[::8]]
+    assert duplicates(resolved([*rows, *twins, rows[1] | {"id": "copy"}])) == sets("s1 copy")
+
+
+def test_orders_are_grouped_by_their_customer_not_their_product(local):
+    rows = [
+        {"id": n, "product": f"item{n % 7}x", "amount": f"{n % 7}.50", "email": f"c{n % 200}q@example.org"}
+        for n in range(600)
+    ]
+    local.records(rows, identifiers=["email"], fields=None)
+    assert local.run()["entities"] == 200 and local.pruned() == {}
+
+
+@pytest.mark.parametrize(
+    ("same", "others"),
+    [
+        (["Acme Inc", "The ACME Company, Incorporated"], ["First National Bank", "Second National Bank", "Globex Ltd"]),
+        (["Microsoft Corporation", "Microsfot Corp."], ["Initech LLC", "Initrode LLC"]),
+        (["Apple iPhone 15 128GB", "APPLE iPhone15 128 GB"], ["Apple iPhone 15 256GB", "Apple iPhone 14 128GB"]),
+    ],
+)
+def test_lookalikes_are_not_duplicates(resolved, same, others):
+    assert duplicates(resolved([{"id": n, "name": name} for n, name in enumerate(same + others)])) == sets("0 1")
+
+
+def test_a_supplied_score_outranks_the_models(local):
+    local.records([{"id": "a", **ANN}, {"id": "b", **ANN}], fields=None)
+    local.pairs([("a", "b", 0)])
+    local.run()
+    assert local.groups() == sets("a", "b")

@@ -173,3 +173,45 @@ def test_a_missing_file_or_a_removed_source_counts_as_empty(local):
     (local.folder / "crm.csv").unlink()
     assert "150 of its 150 records" in local.error()
     assert local.run(allow_deletes=True)["members"] == 1
+
+
+def test_correcting_a_mapping_or_a_date_order_replaces_what_was_misread(local):
+    local.write(
+        "events/1.csv", [{"user": "u", "referrer": "other@example.org", "mail": "a@example.org", "ts": "03/04/2026"}]
+    )
+    local.source(
+        "web",
+        kind="links",
+        path="events/*",
+        time="ts",
+        date_order="mdy",
+        identifiers={"user": "user_id", "referrer": "email"},
+    )
+    local.run()
+    for correction in ({"identifiers": {"user": "user_id", "mail": "email"}}, {"date_order": "dmy"}):
+        local.source("web", **correction)
+        local.run()
+    assert local.groups() == sets("u a@example.org")
+    assert local.json("query", "MATCH ()-[l:LINK]->() RETURN l.count AS n, l.first_seen AS at") == [
+        {"n": 1, "at": "2026-04-03 00:00:00"}
+    ]
+
+
+def test_an_as_of_date_in_the_future_deletes_no_sighting(local):
+    local.events([{"cookie": "c", "ts": datetime.now(UTC).isoformat()}], retention="30d")
+    local.cli("run")
+    (local.folder / "events" / "day1.csv").unlink()
+    assert local.run(as_of="2962-01-01")["members"] == 0
+    assert local.json("run")["members"] == 1
+
+
+def test_a_full_run_clears_expired_values_from_every_file(local):
+    recent = [{"email": f"p{n}@example.org", "ts": "2026-06-01"} for n in range(40)]
+    local.events([*recent, {"email": "gone@example.org", "ts": "2026-05-25"}], retention="10d")
+    local.run()
+    local.run(as_of="2026-06-08")
+    for _ in range(2):
+        local.run(as_of="2026-06-08", full=True)
+    assert not any("gone@" in pl.read_parquet(file).write_json() for file in local.store.glob("tables/[!mt]*"))
+    assert not any("gone@example.org" in pl.read_parquet(file)["id"] for file in local.store.glob("tables/members*"))
+    assert b"gone@" not in (local.store / "graph.lbug").read_bytes()

@@ -50,7 +50,13 @@ def lookup(ledger: Ledger, ref: str) -> dict[str, Any]:
 
 
 def missing(ledger: Ledger, ref: str) -> GraphresError:
-    return not_found(ledger, ref, ledger.scan(schema.MEMBERS).select("source").unique().collect()["source"].to_list())
+    present = ledger.scan(schema.MEMBERS).select("source").unique().collect()["source"]
+    sources = ledger.manifest.sources
+    named = [
+        *(name for name in sources if sources[name].kind == "records"),
+        *(t for s in sources.values() for t in s.columns.values() if t),
+    ]
+    return not_found(ledger, ref, list({*present, *named}))
 
 
 def _entity(ledger: Ledger, pid: str) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, json_option, published_ledger
+from graphres.commands.options import config_option, json_option
+from graphres.errors import GraphresError
 
 TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
 
@@ -29,10 +30,15 @@ def export(table: str, config_file: Path, output: Path | None, since: int | None
     """
     if since is not None and table != "changes":
         raise click.UsageError("--since goes with `export changes`.")
+    from graphres.config import load_config
+    from graphres.ledger.ledger import Ledger
     from graphres.publish import views
     from graphres.publish.export import as_csv, write_table
 
-    ledger = published_ledger(config_file)
+    config = load_config(config_file)
+    if output and config.owns(output):
+        raise GraphresError(f"{output} is a source of this project, or in its store. Name another file with -o.")
+    ledger = Ledger.published(config.locate(config.store))
     frame = (views.changes(ledger, since) if table == "changes" else getattr(views, table)(ledger)).collect()
     if output:
         write_table(frame, output)

@@ -67,7 +67,7 @@ def label(
         write_table(
             labels.side_by_side(ledger, pairs).insert_column(2, pl.lit(None, pl.String).alias("label")), to_file
         )
-        done, words = pairs.height, "Wrote {} to fill in with yes, no or unsure. Then use `graphres label --import`."
+        done, words = pairs.height, "Wrote pairs for {}. Fill in yes, no or unsure, then use `graphres label --import`."
     else:
         done = _ask(ledger, Pool(scorer_of(config, ledger, type_name)[1]), count)
         words = "Saved {}. `graphres train` learns from them."
@@ -132,6 +132,4 @@ def train(config_file: Path, type_name: str | None, as_json: bool) -> None:
         print_json(classifier.model_dump(exclude={"parameters"}))
     else:
         table(["method", "cross-validated log loss"], classifier.loss.items())
-        say(
-            f"From {counted(classifier.labels, 'label')}, chose: {classifier.method}. It is in force from the next `graphres run`."
-        )
+        say(f"From {counted(classifier.labels, 'label')}, chose: {classifier.method}. The next run uses it.")

@@ -1,5 +1,6 @@
 """`query`."""
 
+import json
 from pathlib import Path
 
 import click
@@ -29,6 +30,7 @@ def query(cypher: str, config_file: Path, engine: str | None, max_rows: int, tim
     if answer.notice:
         say(f"Note: {answer.notice}", "yellow", stderr=True)
     if as_json:
-        print_json([dict(zip(answer.columns, row, strict=True)) for row in answer.rows])
+        rows = [dict(zip(answer.columns, row, strict=True)) for row in answer.rows]
+        print_json(json.loads(json.dumps(rows, default=str), parse_constant=str))  # JSON has no Infinity or NaN
     else:
         table(answer.columns, [[str(cell) if type(cell) is int else cell for cell in row] for row in answer.rows])

@@ -35,6 +35,8 @@ def resolve(
 
     Example: graphres resolve customers.csv -o out.csv
     """
+    from phonenumbers import SUPPORTED_REGIONS
+
     from graphres.commands.summary import print_matching
     from graphres.commands.terminal import say, watch_step
     from graphres.pipeline import one_shot
@@ -42,10 +44,14 @@ def resolve(
     from graphres.publish.export import check_destination, write_table
 
     check_destination(output)
+    if region.upper() not in SUPPORTED_REGIONS:
+        raise click.BadParameter(f'"{region}" is not a two-letter country code, such as GB.', param_hint="--region")
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
         raise GraphresError(f"{output} is one of the inputs. Name another file with -o.")
     rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(watch_step))
     write_table(rows, output)
+    for notice in report["notices"]:
+        say(f"Note: {notice}", "yellow", stderr=True)
     if as_json:
         print_json(report)
     else:

@@ -91,9 +91,8 @@ def _records(name: str, table: Table, id_column: str, fields: list[MatchField], 
     }
     for column in table.columns:
         if column in named:
-            lines.append(
-                f"{_key(column)} = {_text(named[column])}  # {table.frame[column].count() / table.frame.height:.0%} filled"
-            )
+            filled = table.frame[column].count() / table.frame.height
+            lines.append(f"{_key(column)} = {_text(named[column])}  # {filled:.0%} filled")
         elif column != id_column:
             lines.append(f"# {_key(column)} is not compared: it is empty, numbers the rows, or repeats another column")
     return lines

@@ -161,6 +161,13 @@ class Config(Settings):
     def locate(self, path: str) -> Path:
         return self.file.parent / Path(path).expanduser()
 
+    def owns(self, path: Path) -> bool:
+        """Whether writing to `path` would change the store or a source."""
+        patterns = (str(self.locate(source.path).resolve()) for source in self.sources.values())
+        return path.resolve().is_relative_to(self.locate(self.store).resolve()) or any(
+            map(path.resolve().match, patterns)
+        )
+
     def place(self, source: str, key: str) -> str:
         """Where a setting of a source stands, for error messages."""
         return f"{self.file.name}, sources.{source}.{key}"

@@ -1,6 +1,7 @@
 """The frames that the steps take."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -25,7 +26,7 @@ MEMBERS = {
     "shared": pl.String,
     "placeholder": pl.Boolean,  # an identifier whose records mostly score against each other
 }
-LINKS = {**_ENDS, "count": pl.Int64, "first_seen": TIME, "last_seen": TIME}
+LINKS: dict[str, Any] = {**_ENDS, "count": pl.Int64, "first_seen": TIME, "last_seen": TIME}
 MATCHES = {**_ENDS, "score": pl.Int64}
 RULES = {**_ENDS, "same": pl.Boolean}  # true: a must-link; false: a cannot-link
 

@@ -40,7 +40,7 @@ def quick_fit(examples: Examples) -> dict[str, Any] | None:
 
 
 def best_classifier(examples: Examples) -> Classifier:
-    """The method with the lowest log loss on labels that it did not see. If none beats the unsupervised model, that stays."""
+    """The method with the lowest log loss on labels that it did not see. It may be the unsupervised model."""
     from sklearn.model_selection import StratifiedKFold
 
     rows, answers = examples.rows, examples.answers
@@ -97,7 +97,7 @@ def _spread(rows: Array) -> Array:
     """About ANCHORS rows, as many from each whole number of log-odds."""
     band = np.round(rows[:, 0])
     picks = [np.flatnonzero(band == value)[: ANCHORS // 30] for value in np.unique(band)]
-    return rows[np.concatenate([np.empty(0, np.int64), *picks])]
+    return np.asarray(rows[np.concatenate([np.empty(0, np.int64), *picks])])
 
 
 def _tree(tree: Any, values: Array) -> dict[str, list[float]]:

@@ -51,7 +51,7 @@ def read_labels(table: Table, ledger: Ledger) -> pl.DataFrame:
         unknown = rows.filter(pl.col(f"{side}_vid").is_null())
         if not unknown.is_empty():
             raise GraphresError(
-                f'{table.at(unknown[LINE][0])}: "{unknown[side][0] or ""}" is not a record of run {ledger.manifest.run}. '
+                f'{table.at(unknown[LINE][0])}: "{unknown[side][0] or ""}" is not a record of the last run. '
                 "Write it as source:id, or remove the row."
             )
     ends = ["left_vid", "right_vid"]
@@ -61,7 +61,7 @@ def read_labels(table: Table, ledger: Ledger) -> pl.DataFrame:
 
 
 def side_by_side(ledger: Ledger, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The pairs as people see them: `left` and `right` REFs, then each field of each, as `left NAME` and `right NAME`."""
+    """The pairs as people see them: `left` and `right` REFs, then `left FIELD` and `right FIELD` for each field."""
     vids = pl.concat([pairs["src"], pairs["dst"]]).implode()
     members = ledger.table(schema.MEMBERS).filter(pl.col("vid").is_in(vids), kind="record")
     frames = [pl.DataFrame(schema={"vid": pl.Int64, "\0": pl.String})]

@@ -14,11 +14,11 @@ from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.matching.candidates import Scorer
 from graphres.matching.classify import inputs, predict
-from graphres.matching.score import Array, log_odds
+from graphres.matching.score import Array
 
 STRATA = ("exact", "high", "low", "non-match")
 SURE = 4.6  # log-odds: 99%
-SEEDS = 3  # the first questions: this many from each stratum
+SEEDS = 5  # the first questions: this many from each stratum
 MAX_POOL = 200_000
 
 
@@ -43,7 +43,7 @@ def scorer_of(config: Config, ledger: Ledger, type_name: str | None) -> tuple[st
 
 def described(scorer: Scorer, pairs: pl.DataFrame) -> Array:
     """The classifier's inputs for these pairs. The first column is the unsupervised score."""
-    rows = [inputs(log_odds(scorer.model, by_field), by_field) for by_field in scorer.batches(pairs)]
+    rows = [inputs(*batch) for batch in scorer.batches(pairs)]
     return np.vstack([np.empty((0, 1 + 2 * len(scorer.model.fields))), *rows])
 
 

@@ -71,6 +71,11 @@ class Draft(Ledger):
         ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
         self._set(table, [self._part(table, rows.select(*ours, pl.exclude(*table.columns)))])
 
+    def compact(self, table: Table) -> None:
+        """Write a table afresh if it has later parts, so that none of its files holds a deleted row."""
+        if table.key and len(self._parts(table)) > 1:
+            self.replace(table, self.scan(table))
+
     def drop(self, table: Table) -> None:
         self.manifest.tables.pop(table.name, None)
         self.forget(table)

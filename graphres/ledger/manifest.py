@@ -30,6 +30,7 @@ class SourceState(BaseModel):
     fields: dict[str, str] = Field(default_factory=dict)  # records: the field that each column is blended into
     columns: dict[str, str] = Field(default_factory=dict)  # links: every column ever kept, with its identifier type
     timed: bool = False
+    date_order: str | None = None
 
 
 class Manifest(BaseModel):
@@ -43,7 +44,7 @@ class Manifest(BaseModel):
     region: str = "US"
     journal: int = 0  # the last entry that this run took in
     model: str = ""  # the file of the matching model
-    scored_with: dict[str, str] = Field(default_factory=dict)  # for each type, what its stored scores depend on
+    scored_with: str = ""  # and of the one that gave the stored scores
     tables: dict[str, list[Part]] = Field(default_factory=dict)
     sources: dict[str, SourceState] = Field(default_factory=dict)  # in order of priority
     runs: list[dict[str, Any]] = Field(default_factory=list)  # each run's counts

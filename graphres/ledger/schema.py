@@ -1,6 +1,6 @@
 """The ledger's tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,8 +78,16 @@ def records(source: str) -> Table:
 
 
 def sightings(source: str) -> Table:
-    """`raw_time` is set only where it is not a time. `read` is the as-of date of the run that first read the row."""
-    columns = {"time": model.TIME, "raw_time": pl.String, "read": model.TIME, "file": pl.String, "count": pl.Int64}
+    """`raw_time` is set only where it is not a time. `read` is the as-of date of the run that first read the row,
+    `file` is the name of the file that it was in, and `content` is that file's fingerprint."""
+    columns = {
+        "time": model.TIME,
+        "raw_time": pl.String,
+        "read": model.TIME,
+        "file": pl.String,
+        "content": pl.String,
+        "count": pl.Int64,
+    }
     return Table(f"sightings/{source}", [], columns)
 
 
@@ -102,3 +110,12 @@ def faults(type_name: str) -> Table:
 def scores(type_name: str) -> Table:
     """The pairs that need not be compared again. See matching.matcher."""
     return Table(f"scores/{type_name}", model.ENDS, {**model.MATCHES, "found": pl.Boolean})
+
+
+def tables_named(names: Iterable[str]) -> list[Table]:
+    fixed = {
+        table.name: table
+        for table in (MEMBERS, LINKS, MATCHES, RULES, REFUSALS, ENTITIES, PIDS, TENURE, CHANGES, REJECTED)
+    }
+    kinds = {make.__name__: make for make in (records, sightings, pairs, features, faults, scores)}
+    return [fixed.get(name) or kinds[name.partition("/")[0]](name.partition("/")[2]) for name in names]

@@ -29,6 +29,8 @@ def writing(path: Path) -> Iterator[Ledger]:
     A store that is created here is removed again if the work fails, unless a database already bears its name.
     """
     created = not path.exists()
+    if path.is_file():
+        raise GraphresError(f"{path} is a file, but the store is a folder. Correct `store` in the configuration.")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (path / MANIFEST).exists() and {file.name for file in path.iterdir()} - _FIRST_FILES:
         raise GraphresError(

@@ -89,6 +89,7 @@ def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.
             seen.append(_Seen(name, profile, cast(ColumnKind, kind), given))
     if source.fields is None:
         _settle_names(seen)
+        _demote_names(seen)
         seen = _without_repeats(seen)
     return seen
 
@@ -115,7 +116,7 @@ def _settle_names(seen: list[_Seen]) -> None:
     def familyness(column: _Seen) -> float:
         inside = max((_contained(column.profile.sample, whole) for whole in around), default=0)
         mine, given = column.profile.sample.is_not_null(), givens[0].profile.sample.is_not_null()
-        alongside = (mine & given).sum() / (mine | given).sum()
+        alongside = int((mine & given).sum()) / int((mine | given).sum())
         return (
             2 * alongside
             + inside
@@ -127,6 +128,22 @@ def _settle_names(seen: list[_Seen]) -> None:
     candidates = [c for c in seen if c.kind == "word" and c.profile.length < 1.5 and c.profile.share(r"\d") < 0.2]
     if candidates:
         max(candidates, key=familyness).kind = "family_name"
+
+
+def _demote_names(seen: list[_Seen]) -> None:
+    """A name is not always what a record is about: a book has an author, and a shop may be in Austin."""
+    names = [column for column in seen if column.kind in _NAME_KINDS]
+    titles = [c.profile for c in seen if c.kind in TEXT_KINDS and len(c.profile.values) > 0.8 * len(c.profile.sample)]
+    if not names or not titles or any(column.kind in ("birth_date", "email", "gender") for column in seen):
+        return
+    is_stray = [column.kind for column in names] == ["given_name"] and not names[0].profile.hints
+    is_credit = (
+        len(names) == 1
+        and "name" not in names[0].profile.name.lower()
+        and not any(c.kind in ("phone", "address") for c in seen)
+    )
+    if is_stray or (is_credit and max(title.uniqueness for title in titles) >= names[0].profile.uniqueness):
+        names[0].kind = "word" if is_stray else "text"
 
 
 def _givenness(column: Profile) -> tuple[bool, float]:

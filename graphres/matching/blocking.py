@@ -17,7 +17,7 @@ PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
 
 def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
     """Every key that a rule may use, by the name under which the model lists it."""
-    found = {}
+    found: dict[str, pl.Expr] = {}
     for field in fields:
         value = pl.col(field.column)
         ways = {"": value} if field.kind not in ("gender", "number") else {}

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from graphres.frames import among
 from graphres.graph.model import CERTAIN_SCORE
 from graphres.matching import blocking
 from graphres.matching.classify import classify
 from graphres.matching.compare import Records
 from graphres.matching.kinds import PERSONAL_KINDS
 from graphres.matching.model import TypeModel
-from graphres.matching.score import Array, log_odds, ratios
+from graphres.matching.score import Array, identifying, log_odds, ratios
 
 BATCH = 100_000  # pairs compared at a time
 
@@ -40,29 +41,21 @@ class Scorer:
         return [blocking.block_of(hashes, rule) for rule in self.model.rules]
 
     @cached_property
-    def _commonest(self) -> dict[str, pl.DataFrame]:
-        """For each field that should tell records apart, the values that are over the cap today, as (value, count)."""
-        fields = [field for field in self.model.fields if field.kind in (*PERSONAL_KINDS, "family_name")]
-        counts = {
-            field.name: self.features[field.column].drop_nulls().alias("value").value_counts() for field in fields
-        }
-        return {name: values.filter(pl.col("count") > blocking.MAX_BLOCK) for name, values in counts.items()}
-
-    @cached_property
-    def junk(self) -> dict[str, list[str]]:
-        """Emails, phones and IDs that too many records hold, by column. They count as blank: a frozen model would take
-        a placeholder that came after it for a rare value."""
-        fields = [field for field in self.model.fields if field.kind in PERSONAL_KINDS]
-        return {field.column: sorted(values) for field in fields if len(values := self._commonest[field.name]["value"])}
+    def _values(self) -> dict[str, blocking.Blocks]:
+        """The records with each email, phone and ID, by column. One that is over the cap counts as blank: a frozen
+        model would take a placeholder that came after it for a rare value."""
+        columns = [field.column for field in self.model.fields if field.kind in PERSONAL_KINDS]
+        return {column: blocking.Blocks.of(_hashed(self.features[column])) for column in columns}
 
     def skipped(self) -> list[dict[str, object]]:
         """The blocks over the cap, for each rule; and for each field that is no use as one, as one value swamps it."""
         if self.features.height < blocking.ALL_PAIRS_BELOW:
             return []
-        sizes = {
-            name: counts["count"].filter(counts["count"] > self.features.height / 5)
-            for name, counts in self._commonest.items()
-        }
+        sizes = {}
+        for field in self.model.fields:
+            if field.kind in (*PERSONAL_KINDS, "family_name"):
+                blocks = self._values.get(field.column) or blocking.Blocks.of(_hashed(self.features[field.column]))
+                sizes[field.name] = blocks.skipped.filter(pl.col("len") > self.features.height / 5)["len"]
         sizes |= {
             " + ".join(rule): blocks.skipped["len"] for rule, blocks in zip(self.model.rules, self._blocks, strict=True)
         }
@@ -73,19 +66,23 @@ class Scorer:
         ]
 
     def unsettled(self, arrived: pl.DataFrame, left: pl.DataFrame) -> pl.Series:
-        """The records of blocks that crossed the cap, as these rows of features arrived and left."""
-        crossed = [
-            blocks.crossing(came, went)
-            for blocks, came, went in zip(self._blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
+        """The records of the blocks and values that crossed the cap, as these rows of features arrived and left."""
+        moves = zip(self._blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
+        crossed = [blocks.crossing(came, went) for blocks, came, went in moves]
+        crossed += [
+            blocks.crossing(_hashed(arrived[name]), _hashed(left[name])) for name, blocks in self._values.items()
         ]
-        return self.features["vid"].gather(pl.concat([pl.Series(dtype=pl.UInt32), *crossed]))
+        return self._vids(crossed)
 
-    def candidates(self, among: pl.Series | None = None) -> pl.DataFrame:
-        """Every pair that blocking finds, or only those with an end `among` these vids."""
+    def _vids(self, rows: list[pl.Series]) -> pl.Series:
+        return self.features["vid"].gather(pl.concat([pl.Series(dtype=pl.UInt32), *rows]))
+
+    def candidates(self, focus: pl.Series | None = None) -> pl.DataFrame:
+        """Every pair that blocking finds, or only those with an end among these vids."""
         if self.features.height < blocking.ALL_PAIRS_BELOW:
             found = [blocking.all_pairs(self.features.height)]
         else:
-            rows = None if among is None else self.features["vid"].is_in(among.implode()).arg_true()
+            rows = None if focus is None else self.features["vid"].is_in(focus.implode()).arg_true()
             found = [blocks.pairs(rows) for blocks in self._blocks]
             everything = Records(self.model.fields, self.features, self.model.rows)
             found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free))
@@ -100,31 +97,39 @@ class Scorer:
         return self.features[rows].select(src=first, dst="vid").filter(pl.col("src") != pl.col("dst"))
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Add `score`, and `doubt`: the part of it that is due to fields that disagree, which is never above 0."""
+        """Add `score`, and `doubt`: the part of it that is due to identifying fields that disagree: 0 at most."""
         scores, doubts = [np.empty(0)], [np.empty(0)]
-        for by_field in self.batches(pairs):
-            scores.append(classify(self.model.classifier, log_odds(self.model, by_field), by_field))
-            doubts.append(np.log(np.minimum(by_field, 1).prod(axis=0)))
+        for unsupervised, by_field in self.batches(pairs):
+            scores.append(classify(self.model.classifier, unsupervised, by_field))
+            doubts.append(np.log(np.minimum(by_field[identifying(self.model)], 1).prod(axis=0)))
         return pairs.with_columns(
             score=_thousandths(np.concatenate(scores)), doubt=_thousandths(np.concatenate(doubts))
         )
 
-    def batches(self, pairs: pl.DataFrame) -> Iterator[Array]:
-        """Each field's ratio for each pair, a batch of pairs at a time."""
+    def batches(self, pairs: pl.DataFrame) -> Iterator[tuple[Array, Array]]:
+        """Each pair's unsupervised log-odds and each field's ratio, a batch of pairs at a time."""
         if pairs.is_empty():
             return
         involved = pl.concat([pairs["src"], pairs["dst"]]).unique().implode()
-        blanked = [pl.col(column).replace(values, None) for column, values in self.junk.items()]
+        blanked = [
+            pl.when(~among("vid", self._vids([blocks.left_out]))).then(name) for name, blocks in self._values.items()
+        ]
         features = self.features.filter(pl.col("vid").is_in(involved)).sort("vid").with_columns(blanked)
         records = Records(self.model.fields, features, self.model.rows)
         vids = records.features["vid"]
         for batch in pairs.iter_slices(BATCH):
             rows = pl.DataFrame({"a": vids.search_sorted(batch["src"]), "b": vids.search_sorted(batch["dst"])})
-            yield ratios(self.model, records.compare(rows))
+            compared = records.compare(rows)
+            by_field = ratios(self.model, compared)
+            yield log_odds(self.model, by_field, compared.levels), by_field
+
+
+def _hashed(values: pl.Series) -> pl.Series:
+    return values.hash().set(values.is_null(), None).alias("block")
 
 
 def _thousandths(log_odds: Array) -> pl.Series:
-    """Up to 10, as they are. Beyond that they are squeezed below certainty, so that the better match still ranks first."""
+    """Up to 10, as they are. Beyond, squeezed below certainty, so that the better match still ranks first."""
     beyond = np.maximum(np.abs(log_odds) - 10, 0)
     squeezed = np.clip(log_odds, -10, 10) + np.sign(log_odds) * 10 * beyond / (beyond + 10)
     return pl.Series(np.floor(1000 * squeezed).astype(np.int64)).clip(1 - CERTAIN_SCORE, CERTAIN_SCORE - 1)

@@ -82,11 +82,28 @@ class Records:
 
                 similarities[at] = np.ones(pairs.height)
                 a, b = pairs["a"].to_numpy()[unequal], pairs["b"].to_numpy()[unequal]
-                similarities[at][unequal] = similarity(self.vectors[field.name], a, b)
+                cosine = similarity(self.vectors[field.name], a, b)
+                # The top level is for the same words. One other word can make another product, however long the title.
+                is_slip = (
+                    both.lazy()
+                    .filter(mine != theirs)
+                    .select(_slip_in_text(_Pair(field, self.fields)))
+                    .collect()
+                    .to_series()
+                    .to_numpy()
+                )
+                similarities[at][unequal] = np.where(
+                    is_slip | (cosine > 0.995), 0.95, np.minimum(cosine, 0.85 + 0.04 * cosine)
+                )
                 levels[at, unequal] = 1 + np.searchsorted(-np.array(TEXT_STEPS), -similarities[at][unequal])
             elif field.kind in _TESTS:
                 levels[at, unequal] = (
-                    both.lazy().filter(mine != theirs).select(_level(field)).collect().to_series().to_numpy()
+                    both.lazy()
+                    .filter(mine != theirs)
+                    .select(_level(_Pair(field, self.fields)))
+                    .collect()
+                    .to_series()
+                    .to_numpy()
                 )
             if field.kind == "given_name":
                 other_generation = (both[GENERATION] != both[f"{GENERATION}'"]).fill_null(False).to_numpy()
@@ -112,13 +129,15 @@ class _Pair:
     """The two values of a field, which differ."""
 
     field: MatchField
+    fields: list[MatchField]  # all of them
 
     def part(self, name: str = "") -> tuple[pl.Expr, pl.Expr]:
         return pl.col(part(self.field, name)), pl.col(part(self.field, name) + "'")
 
     @property
     def edits(self) -> pl.Expr:
-        return pds.str_osa(*self.part())
+        edits: pl.Expr = pds.str_osa(*self.part())
+        return edits
 
     @property
     def shortest(self) -> pl.Expr:
@@ -138,6 +157,12 @@ class _Pair:
         return (self.edits <= 1 + (self.shortest >= 8).cast(pl.UInt32)) & (self.longest >= 4)
 
     @property
+    def is_one_slip(self) -> pl.Expr:
+        """In a number. Not in its last place, which is where the next one issued differs."""
+        a, b = self.part()
+        return (self.edits == 1) & (a.str.head(-1) != b.str.head(-1))
+
+    @property
     def sounds_alike(self) -> pl.Expr:
         a, b = self.part("sound")
         return (a == b) & (a.str.len_bytes() >= 2) & (self.longest >= 5)
@@ -151,12 +176,20 @@ class _Pair:
         return within & (self.shortest > 1)
 
 
-def _level(field: MatchField) -> pl.Expr:
-    tests = _TESTS[field.kind](_Pair(field))
+def _level(pair: _Pair) -> pl.Expr:
+    tests = _TESTS[pair.field.kind](pair)
     level = pl.lit(len(tests) + 1, pl.Int8)
     for number, test in reversed(list(enumerate(tests, 1))):
         level = pl.when(test).then(pl.lit(number, pl.Int8)).otherwise(level)
     return level
+
+
+def _slip_in_text(pair: _Pair) -> pl.Expr:
+    """They differ in spacing, or by a letter or two of a longer word. A digit or a short word is no slip."""
+    a, b = (text.str.replace_all(" ", "", literal=True) for text in pair.part())
+    marks_a, marks_b = (text.str.replace_all(r"[a-z]{3,}| ", "") for text in pair.part())
+    edits: pl.Expr = pds.str_osa(a, b)
+    return (a == b) | ((marks_a == marks_b) & (edits <= (pair.shortest // 7).clip(0, 2)))
 
 
 def _given_name(pair: _Pair) -> list[pl.Expr]:
@@ -193,13 +226,23 @@ def _email(pair: _Pair) -> list[pl.Expr]:
     # ann2@ and ann3@ are how two Anns are told apart.
     numbered_alike = mailbox_a.str.strip_chars_start(_LETTERS) == mailbox_b.str.strip_chars_start(_LETTERS)
     same_stem = mailbox_a.str.strip_chars_end("0123456789") == mailbox_b.str.strip_chars_end("0123456789")
-    plausible = numbered_alike | ~same_stem
-    return [plausible & (pair.edits <= 2), (mailbox_a == mailbox_b) | (plausible & (pair.edits * 5 <= pair.longest))]
+    # An email that is made of its owner's name is like another just as far as the names are: that is no more evidence.
+    echoes = [
+        mailbox_a.str.contains(mine, literal=True) & mailbox_b.str.contains(theirs, literal=True)
+        for mine, theirs in (_Pair(name, pair.fields).part() for name in pair.fields if name.kind == "family_name")
+    ]
+    is_echo = pl.any_horizontal(False, *echoes).fill_null(False)
+    plausible = (numbered_alike | ~same_stem) & (~is_echo | (mailbox_a == mailbox_b))
+    near = pds.str_osa(mailbox_a, mailbox_b) * 5 <= mailbox_a.str.len_bytes().clip(0, mailbox_b.str.len_bytes())
+    return [
+        plausible & (pair.edits <= 1 + (pair.shortest >= 22).cast(pl.UInt32)),
+        plausible & near & (~is_echo | (pair.edits <= 2)),
+    ]
 
 
 def _phone(pair: _Pair) -> list[pl.Expr]:
     a, b = pair.part()
-    return [a.str.ends_with(b) | b.str.ends_with(a) | (pair.edits == 1)]
+    return [a.str.ends_with(b) | b.str.ends_with(a) | pair.is_one_slip]
 
 
 def _address(pair: _Pair) -> list[pl.Expr]:
@@ -243,7 +286,7 @@ _TESTS: dict[FieldKind, Callable[[_Pair], list[pl.Expr]]] = {
     "date": _date,
     "email": _email,
     "phone": _phone,
-    "id_number": lambda pair: [pair.edits <= 1 + (pair.shortest >= 12).cast(pl.UInt32)],
+    "id_number": lambda pair: [pair.is_one_slip | ((pair.edits == 1) & pair.part()[0].str.contains(r"^\d{7,}$"))],
     "address": _address,
     "postcode": _postcode,
     "code": _code,

@@ -15,13 +15,14 @@ from graphres.matching.circles import Outline, outlines
 from graphres.matching.compare import Compared
 from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS
 from graphres.matching.model import Circle, Level, MatchField, TypeModel
-from graphres.matching.score import RARE, Array, circle_odds, ratios
+from graphres.matching.score import RARE, Array, circle_odds, match_odds, ratios
 
 ROUNDS = 12
 PRIOR_MATCHES = 30  # the built-in m weighs as much as this many matches
 PRIOR_STRANGERS = 5_000  # and the built-in u as much as this many other pairs
 USUAL_MATCHES = 0.1  # pairs for each record, before any data has been seen
 MOST_DUPLICATED = 0.9  # of the pairs that agree on one field, at most this share are taken to be matches
+MOST_DIFFERENT = {"given_name": 0.2, "family_name": 0.15, "birth_date": 0.25, "email": 0.5, "id_number": 0.5}
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,18 @@ class Sample:
 
 def fit(model: TypeModel, sample: Sample) -> Array:
     """Set the model's weights, odds and circles. Returns each candidate's chance of being a match."""
-    shapes = outlines(model.fields)
+    shapes = outlines(model.fields, bool(sample.duplicate_free))
     # What a pair is, does not depend on how many others were sampled. In a tiny file it is as in a small one.
     per_record = 2 / max(model.rows, 200)
     model.odds = USUAL_MATCHES * per_record
     model.circles = [
-        Circle(name=shape.name, odds=shape.usual * per_record, shares=dict(shape.shares)) for shape in shapes
+        Circle(
+            name=shape.name,
+            odds=max(shape.usual * per_record, _least(model, shape)),
+            shares=dict(shape.shares),
+            apart=shape.apart,
+        )
+        for shape in shapes
     ]
     beyond = (sample.all_pairs - sample.pairs.height) / max(sample.others.levels.shape[1], 1)
     seen = [
@@ -60,9 +67,9 @@ def fit(model: TypeModel, sample: Sample) -> Array:
     compared, rivals = sample.compared, _Rivals.of(sample.pairs, sample)
     for number in range(ROUNDS):
         by_field = ratios(model, compared)
-        circles = [circle_odds(model, circle, by_field) for circle in model.circles]
+        circles = [circle_odds(model, circle, by_field, compared.levels) for circle in model.circles]
         apart = 1 + sum(circles, np.zeros(len(live)))
-        odds = rivals.discount(model.odds * by_field.prod(axis=0) / apart)
+        odds = rivals.discount(match_odds(model, by_field) / apart)
         chances[live] = match = odds / (1 + odds)
         if not model.trained:
             break
@@ -90,12 +97,15 @@ def _estimate_levels(model: TypeModel, field: MatchField, seen: Array, matches: 
     others = np.maximum(seen - matches, (1 - MOST_DUPLICATED) * seen)
     if model.trained:
         u = (others + PRIOR_STRANGERS * u) / (others.sum() + PRIOR_STRANGERS)
-    else:  # too few rows to tell the matches among them, but a level that more pairs reach than matches could says little
+    else:  # too few rows to tell the matches, but a level that more pairs reach than matches could says little
         u = np.maximum(u, (seen - np.sqrt(2 * seen.sum()) - 2) / max(seen.sum(), 1))
-    # Beside a person's name, a status, a date or an amount tells of the record, until the data shows otherwise.
-    if field.kind in INCIDENTAL_KINDS and any(other.kind == "family_name" for other in model.fields):
+    # Beside a person's name or email, a status, date or amount tells of the record, until the data shows more.
+    if field.kind in INCIDENTAL_KINDS and any(other.kind in ("family_name", "email") for other in model.fields):
         m = u = (others + 3 * u) / (others.sum() + 3)
     m = (matches + PRIOR_MATCHES * m) / (matches.sum() + PRIOR_MATCHES)
+    # Records of one entity mostly agree on what identifies it. A class of pairs that does not is something else.
+    if m[-1] > (most := MOST_DIFFERENT.get(field.kind, 1)):
+        m = np.r_[m[:-1] * (1 - most) / m[:-1].sum(), most]
     # Less agreement never counts for more.
     u[1:] = m[1:] / np.minimum.accumulate(m[1:] / u[1:]) if field.kind in ("organisation", "text") else u[1:]
     field.levels = [Level(name=name, m=_rounded(m[at]), u=_rounded(u[at])) for at, name in enumerate(built_in)]
@@ -105,13 +115,18 @@ def _estimate_circle(
     model: TypeModel, shape: Outline, circle: Circle, chances: Array, by_field: Array, pairs: float, per_record: float
 ) -> None:
     total = chances.sum()
-    circle.odds = _rounded(min((total + 10) / (pairs + 10 / (shape.usual * per_record)), shape.most * per_record))
+    odds = min((total + 10) / (pairs + 10 / (shape.usual * per_record)), shape.most * per_record)
+    circle.odds = _rounded(max(odds, _least(model, shape)))
     for at, field in enumerate(model.fields):
         start = shape.shares.get(field.name, 1.0)
-        if start < 1 and shape.most > 1:
+        if start < 1 and shape.is_open:
             now = circle.shares[field.name]
             shared = now * by_field[at] / (1 - now + now * by_field[at])
             circle.shares[field.name] = _rounded(((chances * shared).sum() + 30 * start) / (total + 30))
+
+
+def _least(model: TypeModel, shape: Outline) -> float:
+    return 2 * model.odds if shape.apart else 0
 
 
 def _rounded(value: float) -> float:

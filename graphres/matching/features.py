@@ -20,6 +20,7 @@ MAX_TEXT_CHARS = 400  # of a value, only these are compared
 LATEST_BIRTH_YEAR = 2030  # a later one comes from a two-digit year of the last century
 
 NAMES, GENERATION = "names", "generation"  # all of a person's names, between spaces; Jr or Sr
+_LEGAL_FORMS = "inc|incorporated|ltd|limited|llc|l l c|llp|corp|corporation|co|company|and co|plc|gmbh|ag|sa|s a|bv|pty"
 _PARTS = {"address": ("number", "street", "unit"), "code": ("text",)}
 
 
@@ -183,7 +184,16 @@ def _gender(text: pl.Series, column: Column) -> pl.Series:
     return words(text).str.replace(r"^w(oman)?$", "f").str.extract(r"^([mf])").fill_null("")
 
 
-def _spelt(text: pl.Series, column: Column | None = None) -> pl.Series:
+def _wording(text: pl.Series, column: Column) -> pl.Series:
+    """Without what one writer adds and another leaves out: "The Acme Company, Inc." is "acme"."""
+    return (
+        _spelt(text)
+        .str.replace(rf"^(?:the )?(.+?)(?: (?:{_LEGAL_FORMS}))*$", "$1")
+        .str.replace_all(" and ", " ", literal=True)
+    )
+
+
+def _spelt(text: pl.Series) -> pl.Series:
     """A code keeps together whatever its punctuation: "KX-TS108/W" is "kxts108w"."""
     return words(
         text.str.replace_all(r"(\d)[-/.](\w)|(\w)[-/.](\w*\d)", "${1}${2}${3}${4}").str.replace_all(
@@ -201,6 +211,6 @@ _VALUES: dict[FieldKind, Callable[[pl.Series, Column], pl.Series]] = {
     "id_number": _code,
     "postcode": _postcode,
     "number": _number,
-    "organisation": _spelt,
-    "text": _spelt,
+    "organisation": _wording,
+    "text": _wording,
 }

@@ -135,7 +135,7 @@ def _code_kind(column: Profile) -> ColumnKind:
     """Of values that are mostly digits."""
     for kind in ("phone", "postcode", "number"):
         if kind in column.hints:
-            return kind  # type: ignore[return-value]
+            return kind
     digits = column.values.str.count_matches(r"\d")
     if column.share(r"^(1[5-9]|20)\d\d(\.0)?$") > 0.9:
         return "category"  # a year
@@ -174,7 +174,7 @@ def _worded_kind(column: Profile) -> ColumnKind:
         return "given_name"
     if organisations > 0.15 and length < 10:
         return "organisation"
-    return "word" if length < 1.8 or (length < 3 and column.uniqueness < 0.5) else "text"
+    return "word" if length < 1.8 or column.uniqueness < 0.08 or (length < 3 and column.uniqueness < 0.5) else "text"
 
 
 def _mean(values: pl.Series) -> float:

@@ -40,7 +40,7 @@ def candidates(hashes: pl.DataFrame, scale: float) -> list[Candidate]:
             block = block.set(
                 block.is_in(block.drop_nulls().unique(maintain_order=True).filter(is_huge).implode()), None
             )
-        return Candidate(list(rule), block, int((kept * (kept - 1) // 2).sum()), kept.sum() / max(len(block), 1))
+        return Candidate(list(rule), block, int((kept * (kept - 1) // 2).sum()), int(kept.sum()) / max(len(block), 1))
 
     variety = {column[1:]: hashes[column].n_unique() for column in hashes.columns}
     names = sorted(variety, key=lambda name: -variety[name])[:MAX_KEYS]

@@ -53,7 +53,7 @@ class Matcher:
                 self.draft.drop(table(type_name))
         if self.model != before:
             self.draft.put_model(self.model)
-        self.draft.manifest.scored_with = {name: self._basis(scorer) for name, scorer in self.scorers.items()}
+        self.draft.manifest.scored_with = self.draft.manifest.model
         return pl.concat(found)
 
     def _match(self, type_name: str, names: list[str], frozen: TypeModel | None) -> pl.DataFrame:
@@ -89,24 +89,24 @@ class Matcher:
         self.model.types[type_name] = model
         scorer = self.scorers[type_name] = Scorer(model, features, separate)
         with self.progress.step("score"):
-            fresh |= self.draft.base.manifest.scored_with.get(type_name) != self._basis(scorer)
+            fresh |= self.draft.base.manifest.scored_with != self.draft.base.manifest.model
             scores = self._scores(type_name, scorer, None if fresh else (arrived, left))
             self.draft.put(schema.scores(type_name), scores)
             self.facts["skipped_blocks"] += scorer.skipped()
         return scores.drop_nulls("score").select(*MATCHES)
 
     def _scores(self, type_name: str, scorer: Scorer, change: tuple[pl.DataFrame, pl.DataFrame] | None) -> pl.DataFrame:
-        """(src, dst, score, found). Blocking `found` the matches for; the rest follow from those and from identifiers."""
+        """(src, dst, score, found). Blocking `found` the matches for; the rest follow from them and identifiers."""
         known, focus = self.draft.base.table(schema.scores(type_name)), None
         if change is None:
             known = known.clear()
         else:
             arrived, left = change
-            edited = pl.concat([arrived["vid"], left["vid"]])
+            edited = pl.concat([arrived["vid"], left["vid"], scorer.unsettled(arrived, left)])
             known = known.filter(~has_end_in(edited))
             was_local = scorer.features.height - arrived.height + left.height >= ALL_PAIRS_BELOW
             if edited.is_empty() or (scorer.is_local and was_local):
-                focus = pl.concat([arrived["vid"], scorer.unsettled(arrived, left)])
+                focus = edited
         kept = known.clear() if focus is None else known.filter(pl.col("found") & ~has_end_in(focus))
         candidates = kept.select(ENDS).clear() if focus is not None and focus.is_empty() else scorer.candidates(focus)
         found = pl.concat(
@@ -130,10 +130,6 @@ class Matcher:
         score, doubt = pl.col("score"), pl.col("doubt")
         evidence = pl.when(score >= 0).then(score).when(doubt < 0).then(pl.max_horizontal(score, doubt))
         return pl.concat([known.join(pairs, on=ENDS, how="semi").select(*MATCHES), new.select(*ENDS, score=evidence)])
-
-    def _basis(self, scorer: Scorer) -> str:
-        """A fingerprint of all that a pair's score depends on, other than its two records."""
-        return fingerprint(self.draft.manifest.model, scorer.junk)
 
     def _with_vids(self, name: str, rows: pl.LazyFrame) -> pl.DataFrame:
         return rows.join(self.members.lazy().filter(source=name).select("id", "vid"), on="id").collect()

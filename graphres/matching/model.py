@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from graphres.config.model import DateOrder
-from graphres.matching.kinds import ColumnKind, FieldKind
+from graphres.matching.kinds import TEXT_KINDS, ColumnKind, FieldKind
 
 
 class Column(BaseModel):
@@ -30,6 +30,8 @@ class MatchField(BaseModel):
     swaps_with: str | None = None  # a field whose value people put in this one's place
     levels: list[Level] = Field(default_factory=list)
     filled: float = 0.0  # the share of records that had a value, to notice drift
+    words: float = 0.0  # text: in a value, on average
+    names: float = 0.0  # text: the share of its words that are given names or initials
     duplicated: float = 0.9  # of the pairs that share a rare value, the share that are one entity
     rare: float = 2.0  # the count of a value that is not in `frequencies`
     typical: float = 2.0  # the count of the value of a record picked at random
@@ -42,12 +44,24 @@ class MatchField(BaseModel):
         return f":{self.name}"
 
 
+def telling_texts(fields: list[MatchField]) -> list[MatchField]:
+    """The text fields, from the one that best says what a record is: not an essay, a single word or a list of people,
+    but well filled and seldom repeated."""
+    texts = [field for field in fields if field.kind in TEXT_KINDS and field.filled > 0.2]
+    return sorted(
+        texts, key=lambda one: (one.words > 25, one.words < 2, one.names > 0.15, -round(one.filled, 1), one.typical)
+    )
+
+
 class Circle(BaseModel):
     """A way in which different entities agree on several fields at once, as relatives do."""
 
     name: str
     odds: float  # of a pair being of this kind, against being strangers
     shares: dict[str, float]  # each field's chance of agreeing as it would in a match
+    apart: dict[str, int] = Field(
+        default_factory=dict
+    )  # it holds only if one of these is filled, and none is below this level
 
 
 class Classifier(BaseModel):

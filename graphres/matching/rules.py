@@ -34,13 +34,14 @@ def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer
     """For each type that has all the rule's fields: vid, and those fields under the names that the rule uses."""
     frames, known = [], set()
     for scorer in scorers.values():
+        fields = scorer.model.fields
         columns = {
-            column.name: field.column
-            for field in scorer.model.fields
-            for column in field.columns
-            if column.kind == field.kind
+            one.name: pl.col(field.column) for field in fields for one in field.columns if one.kind == field.kind
         }
-        columns |= {field.name: field.column for field in scorer.model.fields}
+        if names := [field for field in fields if field.kind in ("given_name", "family_name")]:
+            wholes = ["full_name", *(one.name for one in names[0].columns if one.kind == "full_name")]
+            columns |= dict.fromkeys(wholes, pl.concat_str((field.column for field in names), separator=" "))
+        columns |= {field.name: pl.col(field.column) for field in fields}
         known |= set(columns)
         if set(columns) >= {*rule.same, *rule.different}:
             named = {f":{name}": columns[name] for name in {*rule.same, *rule.different}}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphres.matching.compare import Compared
-from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS, TEXT_STEPS
+from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS, TELLING_KINDS, TEXT_STEPS
 from graphres.matching.model import Circle, MatchField, TypeModel
 
 RARE = 20  # the most duplicates of one record that are allowed for when a value is counted
@@ -21,7 +21,7 @@ def share(field: MatchField, counts: Any, rows: int) -> Array:
     others = counts - 1 - field.duplicated * np.minimum(counts - 1, RARE)
     built_in = KINDS[field.kind].levels["exact"][1]
     smoothed = (others + PRIOR_ROWS * built_in) / (rows + PRIOR_ROWS)
-    return np.maximum(smoothed, np.where(counts > 0.05 * rows, (counts - 4) / max(rows, 1), 0))
+    return np.asarray(np.maximum(smoothed, np.where(counts > 0.05 * rows, (counts - 4) / max(rows, 1), 0)))
 
 
 def ratios(model: TypeModel, compared: Compared) -> Array:
@@ -48,15 +48,37 @@ def ratios(model: TypeModel, compared: Compared) -> Array:
     return result
 
 
-def circle_odds(model: TypeModel, circle: Circle, by_field: Array) -> Array:
+def circle_odds(model: TypeModel, circle: Circle, by_field: Array, levels: NDArray[np.int8]) -> Array:
     odds = np.full(by_field.shape[1], circle.odds)
     for at, field in enumerate(model.fields):
         if chance := circle.shares.get(field.name):
             odds *= 1 - chance + chance * by_field[at]
+    if circle.apart:
+        rows = [
+            (levels[at], circle.apart[field.name])
+            for at, field in enumerate(model.fields)
+            if field.name in circle.apart
+        ]
+        odds *= np.any([level >= least for level, least in rows], axis=0)
+        odds *= ~np.any([(level >= 0) & (level < least) for level, least in rows], axis=0)
     return odds
 
 
-def log_odds(model: TypeModel, by_field: Array) -> Array:
+def identifying(model: TypeModel) -> list[int]:
+    """The fields that say who or what a record is: all of them, if none of those kinds is there."""
+    kinds = {*TELLING_KINDS, "given_name", "family_name", "code"}
+    return [at for at, field in enumerate(model.fields) if field.kind in kinds] or list(range(len(model.fields)))
+
+
+def match_odds(model: TypeModel, by_field: Array) -> Array:
+    """Against being strangers. However much else agrees, they stay below even unless something that identifies does."""
+    odds = model.odds * by_field.prod(axis=0)
+    return np.asarray(np.where((by_field[identifying(model)] > 1).any(axis=0), odds, np.minimum(odds, 0.01)))
+
+
+def log_odds(model: TypeModel, by_field: Array, levels: NDArray[np.int8]) -> Array:
     """Of being one entity, against being strangers or of any circle."""
-    apart = 1 + sum((circle_odds(model, circle, by_field) for circle in model.circles), np.zeros(by_field.shape[1]))
-    return np.asarray(np.log(model.odds * by_field.prod(axis=0) / apart))
+    apart = 1 + sum(
+        (circle_odds(model, circle, by_field, levels) for circle in model.circles), np.zeros(by_field.shape[1])
+    )
+    return np.asarray(np.log(match_odds(model, by_field) / apart))

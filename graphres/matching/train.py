@@ -8,8 +8,9 @@ import polars as pl
 from graphres.matching import blocking, em, learn_rules
 from graphres.matching.compare import Records
 from graphres.matching.kinds import TELLING_KINDS, TEXT_KINDS
-from graphres.matching.model import MatchField, TypeModel
+from graphres.matching.model import MatchField, TypeModel, telling_texts
 from graphres.matching.score import RARE
+from graphres.normalise.names import known_given_names
 
 ENOUGH_ROWS = 300  # to train on; with fewer, the built-in weights serve
 SAMPLE_ROWS = 60_000  # at a million rows and below; the matches in a sample thin out, so it grows beyond that
@@ -70,11 +71,15 @@ def _count_values(field: MatchField, features: pl.DataFrame, sample: pl.DataFram
     listed, unlisted = counts.filter(pl.col("count") > least), counts.filter(pl.col("count") <= least)["count"]
     field.filled = round(len(values) / max(features.height, 1), 4)
     field.frequencies = dict(listed.sort("count", "value", descending=[True, False]).iter_rows())
-    field.rare = round(max(2, (unlisted**2).sum() / max(unlisted.sum(), 1)), 2)
-    field.typical = round(max(2, (counts["count"] ** 2).sum() / max(len(values), 1)), 2)
+    field.rare = round(max(2, int((unlisted**2).sum()) / max(int(unlisted.sum()), 1)), 2)
+    field.typical = round(max(2, int((counts["count"] ** 2).sum()) / max(len(values), 1)), 2)
     if field.kind in TEXT_KINDS:
         from graphres.matching.text import common_features
 
+        words = sample[field.column].drop_nulls().str.split(" ").explode().drop_nulls()
+        names = words.filter(words.is_in(known_given_names().implode()) | words.str.contains("^[b-z]$"))
+        field.words = round(len(words) / max(sample[field.column].count(), 1), 1)
+        field.names = round(len(names) / max(len(words), 1), 2)
         field.features = common_features(sample[field.column], features.height / max(sample.height, 1))
     rare = counts.filter(pl.col("count") <= RARE + 1)["count"] if field.rare <= RARE + 1 else listed["count"].clear()
     return float((rare * (rare - 1) // 2).sum())
@@ -97,8 +102,7 @@ def _searchable(fields: list[MatchField]) -> list[str]:
     kinds = {field.kind for field in fields if field.filled > 0.5}
     if kinds >= {"given_name", "family_name"} and kinds & {"birth_date", "email", "phone", "address", "postcode"}:
         return []
-    texts = [field for field in fields if field.kind in TEXT_KINDS and field.filled > 0.2]
-    return [field.name for field in sorted(texts, key=lambda field: field.typical / field.filled**2)[:2]]
+    return [field.name for field in telling_texts(fields)[:2]]
 
 
 def _random_pairs(rows: int) -> pl.DataFrame:

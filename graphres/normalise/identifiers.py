@@ -7,6 +7,7 @@ import polars as pl
 
 from graphres.config import IdentifierType
 from graphres.normalise import placeholders
+from graphres.normalise.addresses import abbreviated
 
 MAX_ID_CHARS = 1_000
 
@@ -62,8 +63,13 @@ def device(values: pl.Series, region: str) -> pl.Series:
 
 
 def address(values: pl.Series, region: str) -> pl.Series:
-    """Lower-case words, without punctuation."""
-    return values.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]+", " ").str.strip_chars()
+    """Lower-case ASCII words, without punctuation, and with "Street" and its kin abbreviated."""
+    return abbreviated(values)
+
+
+def other(values: pl.Series, region: str) -> pl.Series:
+    """As it is, but for the ".0" that a number gains on its way through floating point."""
+    return values.str.replace(r"^(\d+)\.0$", "$1")
 
 
 def _complete(quick: pl.Series, values: pl.Series, parse: Callable[[str], str | None]) -> pl.Series:
@@ -83,7 +89,7 @@ _TYPES: dict[str, tuple[Normaliser, Callable[[pl.Expr], pl.Expr]]] = {
 
 def normalise(values: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
     """(raw, value, reason) for each distinct value. One that must link nothing has a reason and no value."""
-    normaliser, is_dummy = _TYPES.get(type_name, (lambda values, _: values, lambda _: pl.lit(False)))
+    normaliser, is_dummy = _TYPES.get(type_name, (other, lambda _: pl.lit(False)))
     distinct = values.drop_nulls().unique()
     blocked = pl.Series(settings.blocked, dtype=pl.String).str.strip_chars()
     blocked = pl.concat([blocked, normaliser(blocked, region).drop_nulls()]).str.to_lowercase().implode()

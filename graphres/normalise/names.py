@@ -71,5 +71,9 @@ def known_given_names() -> pl.Series:
 @cache
 def nickname_pairs() -> pl.Series:
     """ "bob robert", "robert bob", "bob rob" and so on."""
-    families = [[name, *others] for name, others in _nicknames().items()]
-    return pl.Series(sorted({f"{a} {b}" for family in families for a in family for b in family}))
+    pairs = set()
+    for name, others in _nicknames().items():
+        pairs |= {f"{a} {b}" for other in others for a, b in ((name, other), (other, name))}
+        # Two nicknames of one name stand for each other only if they are plainly akin.
+        pairs |= {f"{a} {b}" for a in others for b in others if a[:2] == b[:2] or a[1:] == b[1:]}
+    return pl.Series(sorted(pairs))

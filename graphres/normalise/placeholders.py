@@ -24,8 +24,8 @@ def is_filler(text: pl.Expr) -> pl.Expr:
 
 
 def is_placeholder(text: pl.Expr) -> pl.Expr:
-    """In any type of identifier: a filler, -1, or nothing but zeros."""
-    return is_filler(text) | text.str.contains(r"^(-1(\.0)?|[0\W_]+|[xX]{3,})$")
+    """In any type of identifier: a filler, -1, nothing but zeros, or a template that was never filled in."""
+    return is_filler(text) | text.str.contains(r"^(-1(\.0)?|[0\W_]+|[xX]{3,}|\{\{.*\}\}|\$\{.*\})$")
 
 
 def is_placeholder_email(email: pl.Expr) -> pl.Expr:

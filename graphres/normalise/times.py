@@ -76,6 +76,7 @@ def _order_of(dates: pl.DataFrame) -> DateOrder:
 
 
 def _parse_any(values: pl.Series, order: DateOrder | None) -> pl.Series:
+    values = values.str.replace(r"^((?:19|20)\d{6})[T ]?(\d\d)(\d\d)(\d\d)([Z+-].*)?$", "$1 $2:$3:$4$5")
     parts = values.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
     hour, minute, second, zone_hour, zone_minute = (
         pl.col(name).cast(pl.Int64, strict=False).fill_null(0)

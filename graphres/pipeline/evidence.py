@@ -32,12 +32,12 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         journal = reading.journal
         labels = located(journal.labels, members.filter(kind="record")).drop_nulls()
     matcher = Matcher(config, draft, members, links, labels, progress, full=full, retrain=retrain)
-    # A label is the last word on its pair's score.
+    # A score that the user supplies outranks the model's, and a label outranks both.
     answered = labels.select(
         *ENDS, score=pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
     )
-    scored = pl.concat([matcher.matches().join(answered, on=ENDS, how="anti"), answered])
-    matches = strongest(pl.concat([given.join(answered, on=ENDS, how="anti"), scored])) if given.height else scored
+    scored = _over(matcher.matches(), answered)
+    matches = _over(_over(scored, strongest(given)), answered)
     members = members.with_columns(
         placeholder=pl.col("vid").is_in(related.placeholders(matcher.sharing, scored).implode())
     )
@@ -59,3 +59,7 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         "notices": remarks.notices + matcher.notices,
     }
     return Evidence(Graph(members, links, matches.select(*MATCHES), rules), facts)
+
+
+def _over(matches: pl.DataFrame, overriding: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([matches.join(overriding, on=ENDS, how="anti"), overriding]) if overriding.height else matches

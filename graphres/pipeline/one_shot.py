@@ -39,7 +39,7 @@ def resolve(
         config = Config.model_construct(file=folder / "resolve", sources=dict(sources), region=region)
         report = run(config, Options(secret=_digest(paths)), progress)
         members = pl.read_parquet(folder / "out" / "members.parquet")
-    return _joined(tables, ids, members), report
+    return _joined(tables, ids, members), report | {"notices": [n for table in tables.values() for n in table.notices]}
 
 
 def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = ()) -> dict[str, Table]:

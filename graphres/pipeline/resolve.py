@@ -37,6 +37,8 @@ def resolve(
     placement.resolve(change)
     with progress.step("record"):
         record(draft, placement, difference)
+        for table in schema.tables_named(draft.manifest.tables) if options.full else []:
+            draft.compact(table)
     draft.base.forget(schema.MEMBERS)
     sizes = {"links": graph.links.height, "matches": graph.matches.height, "in_scope": placement.in_scope}
     return {"full": full, "shards": shards, "model": draft.manifest.model, **sizes, **evidence.facts}

@@ -105,8 +105,10 @@ def _against_clusters(ledger: Ledger, compared: pl.DataFrame, records: pl.DataFr
 
 def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame, records: pl.DataFrame) -> Evaluation:
     """A sample holds far more than its share of hard pairs, so each stands for its stratum's unlabelled ones."""
-    if labels.is_empty():
-        raise GraphresError("The file has no pair labelled yes or no. Fill in its label column.")
+    if not labels["same"].any():
+        raise GraphresError(
+            "No pair in the file is labelled yes, so there is no precision or recall. Label more pairs."
+        )
     sizes = compared.drop_nulls("stratum").group_by("stratum").len()
     pairs = _with_ends(labels, records).join(compared, on=ENDS, how="left").join(sizes, on="stratum", how="left")
     pairs = pairs.with_columns(joined=_agree("pid"), weight=(pl.col("len") / pl.len().over("stratum")).fill_null(1))
@@ -139,7 +141,7 @@ def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame
     return Evaluation(
         summary | _worst(ledger, pairs),
         pairs.select("score", "same", "weight").drop_nulls(),
-        pairs.filter("same")["weight"].sum(),
+        float(pairs.filter("same")["weight"].sum()),
     )
 
 

@@ -1,4 +1,4 @@
-"""An evaluation as one page with no scripts: scores, the model's weights, the histogram and the precision-recall curve."""
+"""An evaluation as one page with no scripts: scores, weights, the score histogram and the precision-recall curve."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,8 @@ WIDTH, HEIGHT, MARGIN = 440, 240, 40
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1d2327 }
 table { border-collapse: collapse; margin-bottom: 1rem } th, td { padding: .2rem .7rem; text-align: left }
-th { border-bottom: 1px solid #999 } td { border-bottom: 1px solid #e5e5e5; vertical-align: top; unicode-bidi: plaintext }
+th { border-bottom: 1px solid #999 }
+td { border-bottom: 1px solid #e5e5e5; vertical-align: top; unicode-bidi: plaintext }
 svg text { font-size: 11px; fill: #555 } figure { display: inline-block; margin: 0 1rem 1rem 0 } svg { max-width: 100% }
 """
 
@@ -52,8 +53,9 @@ def page(evaluation: Evaluation, model: Model) -> str:
     for title, key in (("False merges", "false_merges"), ("Missed merges", "missed_merges")):
         parts += [f"<h2>{title}</h2>", _table(["Score", "One record", "The other"], map(_error, summary[key]))]
     policy = "default-src 'none'; style-src 'unsafe-inline'"
-    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}"><title>graphres evaluation</title>'
-    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head><body>{"".join(parts)}</body></html>\n'
+    head = f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
+    head += f"<title>graphres evaluation</title><style>{_STYLE}</style>"
+    return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{"".join(parts)}</body></html>\n'
 
 
 def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -94,15 +96,16 @@ def _figure(caption: str, marks: str, across: dict[float, str], up: dict[float, 
     frame = f'<rect x="{MARGIN}" y="10" width="{WIDTH}" height="{HEIGHT}" fill="none" stroke="#bbb"/>'
     plot = f'<g transform="translate({MARGIN} {HEIGHT + 10}) scale({WIDTH} {-HEIGHT})">{marks}</g>'
     size = f"{WIDTH + MARGIN + 12} {HEIGHT + 32}"
-    svg = f'<svg width="{WIDTH + MARGIN}" viewBox="0 0 {size}" role="img" aria-label="{caption}">{frame}{plot}{"".join(ticks)}</svg>'
-    return f"<figure>{svg}<figcaption>{caption}</figcaption></figure>"
+    svg = f'<svg width="{WIDTH + MARGIN}" viewBox="0 0 {size}" role="img" aria-label="{caption}">'
+    return f"<figure>{svg}{frame}{plot}{''.join(ticks)}</svg><figcaption>{caption}</figcaption></figure>"
 
 
 def _histogram(pairs: pl.DataFrame) -> str:
     bins = pairs.group_by("same", band=pl.col("score").clip(-20_000, 19_999) // 1000).agg(pl.col("weight").sum())
     decades = math.ceil(math.log10(max([10, *bins["weight"]]) + 1))
     bars = [
-        f'<rect x="{(band + 20 + 0.45 * same) / 40:.4f}" width="0.011" height="{math.log10(count + 1) / decades:.4f}" fill="{SAME if same else APART}"/>'
+        f'<rect x="{(band + 20 + 0.45 * same) / 40:.4f}" width="0.011" '
+        f'height="{math.log10(count + 1) / decades:.4f}" fill="{SAME if same else APART}"/>'
         for same, band, count in bins.sort("band", "same").iter_rows()
     ]
     across = {(score + 20) / 40: str(score) for score in range(-20, 21, 10)}

@@ -52,4 +52,6 @@ def of_pairs(pairs: pl.DataFrame, items: pl.DataFrame) -> tuple[Score, Score]:
     cubed = each.select(
         p=(pl.col("right") / pl.col("claimed")).mean(), r=(pl.col("right") / pl.col("real")).mean()
     ).row(0)
-    return Score.of_counts(pairs["same"].sum(), pairs.height, pairs_within(items.select("truth"))), Score.of(*cubed)
+    return Score.of_counts(pairs.filter("same").height, pairs.height, pairs_within(items.select("truth"))), Score.of(
+        *cubed
+    )

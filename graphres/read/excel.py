@@ -12,8 +12,8 @@ from graphres.read.delimited import HEAD_ROWS, LINE, find_header, name_columns
 MAX_UNPACKED_BYTES = 4 << 30
 
 
-def read_excel(path: Path, wanted: set[str], fold: Callable[[str], str]) -> pl.DataFrame:
-    """The sheet that has the most of the wanted columns or, among equals, the most cells."""
+def read_excel(path: Path, wanted: set[str], fold: Callable[[str], str]) -> tuple[pl.DataFrame, list[str]]:
+    """The sheet with the most of the wanted columns or, among equals, the most cells; and the others with rows."""
     import fastexcel
 
     try:
@@ -36,7 +36,10 @@ def read_excel(path: Path, wanted: set[str], fold: Callable[[str], str]) -> pl.D
         zip(sheets, headers, strict=True), key=lambda both: (both[1].merit[0], both[0].height * both[0].width)
     )
     if not header.names:
-        return pl.DataFrame(schema={LINE: pl.Int64})
+        return pl.DataFrame(schema={LINE: pl.Int64}), []
     days = pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")  # a date cell comes as a time
     rows = sheet.with_columns(days, pl.int_range(1, pl.len() + 1).alias(LINE)).slice(header.row + 1)
-    return name_columns(path, rows, header.names)
+    others = [
+        name for name, other in zip(book.sheet_names, sheets, strict=True) if other is not sheet and other.height > 1
+    ]
+    return name_columns(path, rows, header.names), others

@@ -16,7 +16,7 @@ RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's column
 _FILE = "\0file"
 
 
-def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path]) -> pl.DataFrame:
+def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path], remarks: Remarks) -> pl.DataFrame:
     """The snapshot, as `id`, `time` and a `stored` column for each of the files' other columns."""
     named = (
         {source.id: "id"}
@@ -25,6 +25,7 @@ def read_records(config: Config, name: str, source: RecordsSource, paths: list[P
     )
     named |= {source.time: "time"} if source.time else {}
     tables = [table for path in paths if (table := read_table(path, list(named))).columns]
+    remarks.notices += [notice for table in tables for notice in table.notices]
     spelling = {folded(column): column for column in named}  # files may differ in the case of their headers
     frames = [pl.DataFrame(schema={**RECORDS, _FILE: pl.Int64, LINE: pl.Int64})]
     for number, table in enumerate(tables):

@@ -7,7 +7,7 @@ Stored sightings are only ever streamed: memory grows with the distinct combinat
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -45,8 +45,10 @@ class Sightings:
 
     def accumulate(self, deliveries: list[Delivery], before: SourceState, now: SourceState) -> None:
         """Add what the files hold that is new, and delete what is older than the source's retention."""
-        known = self._adapt_columns(before.columns)
-        now.columns, now.timed = known | self._columns, bool(self.source.time)
+        known = self._adapt_columns(before.columns, deliveries)
+        now.columns, now.timed, now.date_order = known | self._columns, bool(self.source.time), self.source.date_order
+        if before.date_order and now.date_order != before.date_order:  # their times were misread
+            self._keep_only(~pl.col("content").is_in([file.content for file in deliveries]) | pl.col("time").is_null())
         key = [*map(stored, self._columns), *(_TIMES if self.source.time else [])]
         compared = [column for column in key if (before.timed if column in _TIMES else column[1:] in known)]
         unread = [file for file in deliveries if now.settings != before.settings or file.content not in before.files]
@@ -56,13 +58,23 @@ class Sightings:
                 self._drop_superseded(incoming, compared, key)
             self._add(incoming, key)
         if self.source.retention:
-            is_kept = _SEEN.ge(self.as_of - self.source.retention)
-            if not self.draft.scan(self._table).select(is_kept.all()).collect().item():
-                self.draft.replace(self._table, self.draft.scan(self._table).filter(is_kept))
+            self._keep_only(self._is_kept)
+
+    @property
+    def _is_kept(self) -> pl.Expr:
+        """An as-of date in the future leaves sightings out, but a slip of the finger must not delete them."""
+        moment = min(self.as_of, datetime.now(UTC).replace(tzinfo=None))
+        return _SEEN.ge(moment - self.source.retention) if self.source.retention else pl.lit(True)
+
+    def _keep_only(self, is_kept: pl.Expr) -> None:
+        if not self.draft.scan(self._table).select(is_kept.all()).collect().item():
+            self.draft.replace(self._table, self.draft.scan(self._table).filter(is_kept))
 
     def rows(self, remarks: Remarks) -> Rows:
         """The distinct combinations of identifiers, but for those whose type's ttl has run out."""
         sightings, columns = self.draft.scan(self._table), []
+        if self.source.retention:
+            sightings = sightings.filter(_SEEN.ge(self.as_of - self.source.retention))
         bad = sightings.select("count", value="raw_time", reason=pl.lit("not a time")).drop_nulls()
         remarks.reject(self.name, self.source.time or "time", bad.collect())
         for column, type_name in self.source.identifiers.items():
@@ -73,13 +85,16 @@ class Sightings:
             self.config, self.name, distinct.collect(engine="streaming"), self.source.identifiers, remarks
         )
 
-    def _adapt_columns(self, before: dict[str, str]) -> dict[str, str]:
-        """Give the stored rows today's columns. One that gives way to a new one of its type is that one, renamed."""
+    def _adapt_columns(self, before: dict[str, str], deliveries: list[Delivery]) -> dict[str, str]:
+        """Give the stored rows today's columns. One that gives way to a new one of its type is that one, renamed,
+        unless the latest file has both."""
         renames: dict[str, str] = {}
         for new, type_name in self._columns.items():
             gone = (old for old, was in before.items() if was == type_name and old not in {*self._columns, *renames})
             if new not in before and (old := next(gone, None)):
-                renames[old] = new
+                latest = read_table(deliveries[-1].fetch(), [old, new]) if deliveries else None
+                if not (latest and latest.find(old) and latest.find(new) and latest.find(old) != latest.find(new)):
+                    renames[old] = new
         if set(self._columns) - set(before):
             renamed = self.draft.scan(self._table).rename({stored(old): stored(new) for old, new in renames.items()})
             self.draft.replace(self._table, pl.concat([renamed, _empty(self._columns).lazy()], how="diagonal"))
@@ -88,7 +103,7 @@ class Sightings:
     def _add(self, incoming: pl.DataFrame, key: list[str]) -> None:
         held = self.draft.scan(self._table)
         if self.source.time and not incoming["time"].has_nulls():
-            held = held.filter(pl.col("time").is_between(incoming["time"].min(), incoming["time"].max()))  # type: ignore[arg-type]
+            held = held.filter(pl.col("time").is_between(incoming["time"].min(), incoming["time"].max()))
         held = (
             held.join(incoming.lazy(), on=key, how="semi", nulls_equal=True)
             .group_by(key)
@@ -96,10 +111,10 @@ class Sightings:
         )
         new = incoming.join(held.collect(engine="streaming"), on=key, how="left", nulls_equal=True)
         new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(self.as_of, TIME))
-        if self.source.retention:
-            new = new.filter(_SEEN.ge(self.as_of - self.source.retention))
         shape = self.draft.scan(self._table).clear().collect()
-        self.draft.append(self._table, pl.concat([shape, new.filter(pl.col("count") > 0).drop("held")], how="diagonal"))
+        self.draft.append(
+            self._table, pl.concat([shape, new.filter(pl.col("count") > 0, self._is_kept).drop("held")], how="diagonal")
+        )
 
     def _drop_superseded(self, incoming: pl.DataFrame, compared: list[str], key: list[str]) -> None:
         """When a source gains a column, its files are read again: drop the rows that they now tell in full."""
@@ -127,7 +142,7 @@ class Sightings:
                 if table.find(column) or column in required
             }
             if found:
-                batch.append(self._counted(table, found))
+                batch.append(self._counted(table, found).with_columns(content=pl.lit(file.content)))
             elif table.has_header:
                 self._find(table, next(iter(self.source.identifiers)))
             unseen, last = unseen - set(found), table

@@ -29,6 +29,7 @@ class Table:
     path: Path
     frame: pl.DataFrame
     has_header: bool  # JSON Lines has none: a key that no row happens to have is not known to be wrong
+    notices: list[str]
 
     @property
     def columns(self) -> list[str]:
@@ -67,11 +68,15 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
     """Read a file by its extension. The `wanted` columns help to find the header below a title."""
     packed = path.suffix.lower() == ".gz"
     extension = (path.with_suffix("") if packed else path).suffix.lower()
+    notices: list[str] = []
     try:
         if extension in (".parquet", ".pq"):
             frame = _read_parquet(path)
         elif extension in (".xlsx", ".xlsm"):
-            frame = read_excel(path, {folded(name) for name in wanted}, folded)
+            frame, sheets = read_excel(path, {folded(name) for name in wanted}, folded)
+            notices = [
+                f'Only one sheet of {path} was read, not "{sheet}". Save that as a file of its own.' for sheet in sheets
+            ]
         elif extension in _JSON_LINES:
             frame = _read_json_lines(path, _text(path, packed))
         elif extension in _DELIMITED:
@@ -89,7 +94,7 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
     frame = frame.with_columns(pl.when(text != "").then(text))
     if frame.width > 1:
         frame = frame.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
-    return Table(path, frame, has_header=extension not in _JSON_LINES and frame.width > 1)
+    return Table(path, frame, has_header=extension not in _JSON_LINES and frame.width > 1, notices=notices)
 
 
 def _text(path: Path, packed: bool) -> str:

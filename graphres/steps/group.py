@@ -6,7 +6,7 @@ from graphres.steps.job import Job
 
 
 def group(job: Job, groups: pl.DataFrame) -> None:
-    """`groups` is (vid, name, pid), by label. Each vertex starts with that PID, so `persist` need only write inherited ones."""
+    """`groups` is (vid, name, pid), by label. A vertex starts with that PID; `persist` writes only inherited ones."""
     job.engine.create("TmpText")
     job.engine.load("TmpText", groups)
     if job.level == "entity":

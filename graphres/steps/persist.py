@@ -21,7 +21,9 @@ class Matching:
 
 
 def persist(job: Job, priors: pl.DataFrame, held: pl.DataFrame) -> Matching:
-    """Find the stable matching: with active priors first, then for the groups left over with former ones.
+    """Find the stable matching: first with priors that share an anchor, active and then former; then with the rest.
+
+    So a record that returns takes its PID back from the one that its stray cookies were given meanwhile.
 
     `priors` is (vid, active, anchored), numbered from the oldest. `held` is (src, dst, anchors, members, since):
     what each vertex brings to a group's overlap with a prior, and the run from which it has held that PID.
@@ -33,8 +35,9 @@ def persist(job: Job, priors: pl.DataFrame, held: pl.DataFrame) -> Matching:
     job.engine.load("TMP_HELD", held)
     for shard in range(job.shards):
         job.fill("TMP_OVERLAP", "persist/overlap", shard=shard)
-    for active in sorted(priors["active"].unique(), reverse=True):
-        while sum(job.run("persist/propose", shard=shard, active=active) for shard in range(job.shards)):
+    kinds = held.join(priors, left_on="dst", right_on="vid").select(pl.col("anchors") > 0, "active").unique()
+    for anchored, active in sorted(kinds.iter_rows(), reverse=True):
+        while sum(job.run("persist/propose", shard=n, anchored=anchored, active=active) for n in range(job.shards)):
             pass
     matching = Matching(
         job.read("persist/partners", _PAIRS), job.read("persist/heirs", _PAIRS), job.read("persist/origins", _ORIGINS)

@@ -1,4 +1,5 @@
 // load/remove: delete departed members with their edges.
 MATCH (c:TmpChange) WHERE c.gone
-MATCH (m:Member {vid: c.vid})
+WITH c.vid AS vid
+MATCH (m:Member {vid: vid})
 DETACH DELETE m

@@ -1,4 +1,5 @@
 // load/touch: mark the ends of changed edges as touched by run $run.
 MATCH (c:TmpChange) WHERE NOT c.gone
-MATCH (m:Member {vid: c.vid})
+WITH c.vid AS vid
+MATCH (m:Member {vid: vid})
 SET m.touched = $run

@@ -1,7 +1,8 @@
 // scope/entity/links: the links within the scope, hubs aside, each in its tier (graphres/steps/tiers.py).
 // Fills:   TMP_EDGE.
 MATCH (v:TmpVertex)
-MATCH (a:Member {vid: v.vid})-[l:LINK]->(b:Member)
+WITH v.vid AS vid
+MATCH (a:Member {vid: vid})-[l:LINK]->(b:Member)
 WHERE a.level = 'entity' AND b.level = 'entity' AND a.crowd = 0 AND b.crowd = 0
 RETURN a.vid AS src, b.vid AS dst,
        CASE WHEN a.role = 'weak' AND b.role = 'weak' THEN $WEAK_PAIR

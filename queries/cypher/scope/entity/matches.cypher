@@ -1,7 +1,8 @@
 // scope/entity/matches: the scored pairs with both ends in scope. (One against may cross components.)
 // Fills:   TMP_EDGE.
 MATCH (v:TmpVertex)
-MATCH (a:Member {vid: v.vid})-[m:MATCH]->(b:Member)
+WITH v.vid AS vid
+MATCH (a:Member {vid: vid})-[m:MATCH]->(b:Member)
 WITH a.vid AS src, b.vid AS dst, m.score AS score
 MATCH (:TmpVertex {vid: dst})
 RETURN src AS src, dst AS dst,
