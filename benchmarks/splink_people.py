@@ -22,6 +22,7 @@ def main(people: str, model: str, out: str) -> None:
         settings = SettingsCreator(
             link_type="dedupe_only",
             unique_id_column_name="id",
+            # The street alone stands for the address, as its docs warn against columns that predict each other.
             comparisons=[
                 cl.NameComparison("first_name"),
                 cl.NameComparison("last_name"),
@@ -29,7 +30,6 @@ def main(people: str, model: str, out: str) -> None:
                 cl.EmailComparison("email"),
                 cl.LevenshteinAtThresholds("phone", 1),
                 cl.JaroWinklerAtThresholds("street", [0.92]),
-                cl.LevenshteinAtThresholds("postcode", 1).configure(term_frequency_adjustments=True),
             ],
             blocking_rules_to_generate_predictions=[
                 block_on("email"),

@@ -51,10 +51,10 @@ def betweenness(job: Job) -> None:
     batches = 1 + job.run("prune_betweenness/sample", radius=RADIUS, exact=EXACT) // BATCH_PATHS
     for batch in range(batches):
         job.engine.create("TMP_PATH")
-        job.fill("TMP_PATH", "prune_betweenness/start", batch=batch, batches=batches)
+        job.fill("TMP_PATH", "prune_betweenness/start", batch=batch, batches=batches, unit=UNIT)
         for hops in range(2, RADIUS + 1):
-            job.fill("TMP_PATH", "prune_betweenness/extend", hops=hops)
+            job.fill("TMP_PATH", "prune_betweenness/extend", hops=hops, unit=UNIT)
         for hops in range(RADIUS - 1, 0, -1):
-            job.run("prune_betweenness/depend", hops=hops, unit=UNIT)
+            job.fill("TMP_PATH", "prune_betweenness/depend", hops=hops)
         job.run("prune_betweenness/total", radius=RADIUS)
         job.engine.drop("TMP_PATH")

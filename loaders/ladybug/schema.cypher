@@ -42,7 +42,7 @@ CREATE NODE TABLE TmpSuspect(
   vid INT64 PRIMARY KEY, candidate INT64, size INT64, ball INT64, distance INT64, stride INT64,
   flow INT64, reach INT64);
 CREATE REL TABLE TMP_NEAR(FROM TmpSuspect TO TmpSuspect);
-CREATE REL TABLE TMP_PATH(FROM TmpSuspect TO TmpSuspect, hops INT64, paths INT64, flow INT64);
+CREATE REL TABLE TMP_PATH(FROM TmpSuspect TO TmpSuspect, hops INT64, paths INT64, share INT64, flow INT64);
 
 // cluster: one shard's contested components.
 CREATE NODE TABLE TmpCluster(

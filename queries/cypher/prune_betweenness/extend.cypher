@@ -4,4 +4,4 @@ MATCH (s:TmpSuspect)-[p:TMP_PATH]->(:TmpSuspect)-[:TMP_NEAR]->(t:TmpSuspect)
 WHERE p.hops = $hops - 1 AND s.vid <> t.vid
 WITH s, t, sum(p.paths) AS paths
 WHERE NOT EXISTS { MATCH (s)-[:TMP_PATH]->(t) }
-RETURN s.vid AS src, t.vid AS dst, $hops AS hops, paths AS paths, 0 AS flow
+RETURN s.vid AS src, t.vid AS dst, $hops AS hops, paths AS paths, $unit / paths AS share, 0 AS flow

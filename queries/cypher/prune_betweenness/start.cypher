@@ -2,4 +2,4 @@
 // Fills:   TMP_PATH.
 MATCH (s:TmpSuspect)-[:TMP_NEAR]->(t:TmpSuspect)
 WHERE s.stride > 0 AND (s.vid / 1000000007) % $batches = $batch
-RETURN s.vid AS src, t.vid AS dst, 1 AS hops, 1 AS paths, 0 AS flow
+RETURN s.vid AS src, t.vid AS dst, 1 AS hops, 1 AS paths, $unit AS share, 0 AS flow
