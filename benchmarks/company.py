@@ -1,6 +1,6 @@
 """Time, memory and accuracy of the daily run on the generated company.
 
-    python benchmarks/company.py [--people 180000] [--days 2] [--neo4j] [options of `graphres run`]
+    python benchmarks/company.py [--people 185000] [--days 2] [--neo4j] [options of `graphres run`]
 
 The default size gives about a million members on the first day. With --neo4j, the same days also run on a
 server with a 2 GB heap, which the script starts, and the two results are compared.
@@ -34,7 +34,7 @@ def start_neo4j(stack: ExitStack, home: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=180_000)
+    parser.add_argument("--people", type=int, default=185_000)
     parser.add_argument("--days", type=int, default=2)
     parser.add_argument("--neo4j", action="store_true")
     given, run_options = parser.parse_known_args()

@@ -38,7 +38,7 @@ def resolve(
     from phonenumbers import SUPPORTED_REGIONS
 
     from graphres.commands.summary import print_matching
-    from graphres.commands.terminal import say, watch_step
+    from graphres.commands.terminal import say, spinner
     from graphres.pipeline import one_shot
     from graphres.progress import Progress
     from graphres.publish.export import check_destination, write_table
@@ -48,7 +48,7 @@ def resolve(
         raise click.BadParameter(f'"{region}" is not a two-letter country code, such as GB.', param_hint="--region")
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
         raise GraphresError(f"{output} is one of the inputs. Name another file with -o.")
-    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(watch_step))
+    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(spinner))
     write_table(rows, output)
     for notice in report["notices"]:
         say(f"Note: {notice}", "yellow", stderr=True)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -49,9 +50,13 @@ def table(
     _console(stderr=stderr).print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
+def spinner(step: StepTime) -> Status:
+    return _console(stderr=True).status(step.title)
+
+
 @contextmanager
 def watch_step(step: StepTime) -> Iterator[None]:
     """A spinner while a step runs, and a line when it ends, on standard error."""
-    with _console(stderr=True).status(step.title):
+    with spinner(step):
         yield
     say(f"  {step.title:<28}{step.seconds:7.2f} s", "dim", stderr=True)

@@ -114,6 +114,9 @@ class Engine(ABC):
     def close(self) -> None:
         """Let go of the database, and discard what was not published if the engine can."""
 
+    def check(self, store: str) -> None:  # noqa: B027
+        """Raise if this database is not one that the store may write to."""
+
     def is_bloated(self) -> bool:
         """Whether days of changes have left the published graph so much larger that it is worth loading afresh."""
         return False

@@ -108,26 +108,31 @@ class Neo4j(Engine):
     def close(self) -> None:
         self._server.close()
 
-    def _claim(self, store: str) -> None:
+    def check(self, store: str) -> None:
         for label in _LABELS:
             if self._execute(_loader("foreign", label=label), "checking labels"):
                 raise GraphresError(
                     f"The database at {self._url} has nodes of its own with the label {label}, which graphres uses. "
                     "Nothing was changed. Use another database, or relabel them."
                 )
-        owner = self._execute(_loader("owner"), "connecting")
-        if not owner:
-            servers = self._store / SERVERS
-            files.write_text(servers, (servers.read_text() if servers.exists() else "") + f"{self._url}\n")
-        if owner in ([], [[store]]):
-            for statement in _loader("schema").split(";"):
-                self._execute(statement, "creating indexes")
-            owner = self._execute(_loader("claim"), "claiming the database", {"store": store})
-        if owner != [[store]]:
+        self._check_owner(self._execute(_loader("owner"), "connecting"), store)
+
+    def _check_owner(self, owners: list[list[Any]], store: str) -> None:
+        if owners not in ([], [[store]]):
             raise GraphresError(
                 f"The database at {self._url} belongs to another graphres store. Nothing was changed. "
                 "Use another database or, if that store is gone, release this one as docs/neo4j.md describes."
             )
+
+    def _claim(self, store: str) -> None:
+        self.check(store)
+        servers = self._store / SERVERS
+        claimed = servers.read_text().splitlines() if servers.exists() else []
+        if self._url not in claimed:
+            files.write_text(servers, "\n".join([*claimed, self._url, ""]))
+        for statement in _loader("schema").split(";"):
+            self._execute(statement, "creating indexes")
+        self._check_owner(self._execute(_loader("claim"), "claiming the database", {"store": store}), store)
 
     def _with_retries(self, text: str, doing: str, params: dict[str, Any]) -> int:
         """For a statement that is one transaction, which a transient failure rolls back whole."""

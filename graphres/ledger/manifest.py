@@ -37,6 +37,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     store: str  # names this store, so that a graph can say which one it belongs to
     run: int = 0
+    version: str = ""  # of the graphres that made it
     resolved: int = 0  # the last run that had anything to do, and so the one that the graph is stamped with
     token: str = ""  # also in that stamp
     basis: str = ""  # a fingerprint of that run's inputs

@@ -4,8 +4,9 @@ import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Any
 
 from graphres.config import Config
@@ -56,9 +57,12 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         Outputs.of(config) as outputs,
     ):
         secret = options.secret or _secret(config, ledger)
-        is_current = engine.stamp() == Stamp.of(ledger.manifest)  # first, so that a wrong password is told at once
+        engine.check(ledger.manifest.store)  # first, so that a wrong password is told at once
+        is_current = engine.stamp() == Stamp.of(ledger.manifest)
         draft = Draft(ledger)
-        draft.manifest.run += 1
+        draft.manifest.run, draft.manifest.version = ledger.manifest.run + 1, version("graphres")
+        if draft.manifest.version != ledger.manifest.version:  # whose normalisers and steps may have differed
+            options = replace(options, full=True)
         facts = {"run": draft.manifest.run, "started": now.isoformat(timespec="seconds"), "as_of": as_of.isoformat()}
         with progress.step("find"):
             reading = Reading(config, draft, as_of, options.allow_deletes)

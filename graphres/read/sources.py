@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from importlib.metadata import version
 
 import polars as pl
 
@@ -46,6 +45,10 @@ class Reading:
         self._finder = Finder(
             self.config.file.parent, scratch, self.draft.base.manifest.fingerprints, manifest.fingerprints
         )
+        if self.config.secret and "${" not in self.config.secret:
+            self.remarks.notices.append(
+                f'{self.config.file} holds the secret itself. Write secret = "${{NAME}}" instead.'
+            )
         self._deliveries = {name: self._files(name, source) for name, source in self.config.sources.items()}
 
     def basis(self) -> str:
@@ -56,7 +59,6 @@ class Reading:
             *(s.retention for s in config.of_kind(LinksSource).values()),
         ]
         return fingerprint(
-            version("graphres"),
             config.model_dump_json(exclude={"file", "store", "output", "engine", "secret"}),
             {name: [file.content for file in files] for name, files in self._deliveries.items()},
             self.as_of.isoformat() if any(ages) else None,
