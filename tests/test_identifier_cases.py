@@ -192,17 +192,17 @@ def test_a_record_keeps_its_own_user_id(project):
 
 def test_ttl_expires_links_and_retention_deletes_sightings(project):
     rows = [
-        {"cookie": "c", "email": "a@example.org", "ts": "2026-01-01"},
-        {"cookie": "c", "email": "b@example.org", "ts": "2026-05-01"},
+        {"cookie": "c", "email": "a@example.org", "ts": "2024-01-01"},
+        {"cookie": "c", "email": "b@example.org", "ts": "2024-05-01"},
     ]
     file = project.events(rows, retention="365d")
     project.settings["identifiers"]["cookie"] = {"ttl": "90d"}
-    project.run(as_of="2026-06-01")
+    project.run(as_of="2024-06-01")
     assert project.groups() == sets("a@example.org", "c b@example.org")
     file.unlink()
     del project.settings["identifiers"]["cookie"]
-    project.run(as_of="2026-06-01")
+    project.run(as_of="2024-06-01")
     assert project.groups() == sets("a@example.org c b@example.org")
-    project.run(as_of="2027-02-01")
-    project.run(as_of="2026-06-01")
+    project.run(as_of="2025-02-01")
+    project.run(as_of="2024-06-01")
     assert project.groups() == sets("c b@example.org")
