@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from graphres.frames import among
 from graphres.graph.build import build_links, build_members, located, strongest
 from graphres.graph.model import CERTAIN_SCORE, ENDS, MATCHES, Graph
 from graphres.ledger import schema
@@ -38,9 +39,7 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
     )
     scored = _over(matcher.matches(), answered)
     matches = _over(_over(scored, strongest(given)), answered)
-    members = members.with_columns(
-        placeholder=pl.col("vid").is_in(related.placeholders(matcher.sharing, scored).implode())
-    )
+    members = members.with_columns(placeholder=among("vid", related.placeholders(matcher.sharing, scored)))
 
     evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
     ruled = apply_rules(config, matcher.scorers, evidence, remarks.notices)

@@ -124,7 +124,7 @@ def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame
         right, found, real = pairs.select(
             (part * weight).sum().alias(str(n)) for n, part in enumerate([claimed & same, claimed, same])
         ).row(0)
-        return asdict(Score.of(right / found if found else 1.0, right / real if real else 1.0))
+        return asdict(Score.of_counts(right, found, real))
 
     summary = {
         "labels": labels.height,
