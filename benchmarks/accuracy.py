@@ -22,7 +22,8 @@ from graphres.learning.train import train
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.pipeline.one_shot import resolve
-from graphres.pipeline.run import Options, run
+from graphres.pipeline.options import Options
+from graphres.pipeline.run import run
 from graphres.progress import Progress
 from graphres.quality.scores import pairwise
 

@@ -26,3 +26,15 @@ def among(column: str, values: pl.Series) -> pl.Expr:
 
 def has_end_in(vids: pl.Series) -> pl.Expr:
     return among("src", vids) | among("dst", vids)
+
+
+def both_ways(edges: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([edges, edges.with_columns(src="dst", dst="src")])
+
+
+def relabelled(column: str, labels: pl.DataFrame, otherwise: str | None = None) -> pl.Expr:
+    """The `label` of each vid in `column`. One that has none keeps its value, or takes that of `otherwise`."""
+    default = pl.col(otherwise or column)
+    if labels.is_empty():
+        return default.alias(column)
+    return pl.col(column).replace_strict(labels["vid"], labels["label"], default=default)

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 from graphres.commands import cli
 from graphres.config import load_config
 from graphres.ledger.journal import Journal
-from graphres.pipeline.run import Options, run
+from graphres.pipeline.options import Options
+from graphres.pipeline.run import run
 
 
 def toml(value):
@@ -106,7 +107,7 @@ class Project:
         return message
 
     def fingerprint(self):
-        files = [path for path in self.store.rglob("*") if path.is_file() and path.name != "lock"]
+        files = [path for path in self.store.rglob("*") if path.is_file() and path.name not in ("lock", "graph.lbug")]
         return self.store.exists(), {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
 
     def output(self, table):

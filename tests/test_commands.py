@@ -7,7 +7,7 @@ import json
 import polars as pl
 import pytest
 
-from graphres.steps import STEPS
+from graphres.steps import STEPS, STOPS
 
 
 @pytest.fixture
@@ -122,7 +122,14 @@ def test_until_leaves_a_steps_result_and_publishes_nothing(project):
     assert project.run()["run"] == 1
 
     project.pairs("a-b b-c")
-    project.cli("run", "--until", "household.group", "--shards", "2")
-    assert project.json("query", "MATCH (h:Household) RETURN h.size AS size") == [{"size": 1}]
+    counts = (
+        "MATCH (m:Member) WHERE m.in_scope RETURN count(*) AS n UNION ALL MATCH (e:Entity) RETURN count(*) AS n "
+        "UNION ALL MATCH (h:Household) RETURN count(*) AS n"
+    )
+    for stop in STOPS:
+        project.cli("run", "--until", stop, "--shards", "2")
+        done = STOPS[: STOPS.index(stop) + 1]
+        groups = [1 if step in done else 0 if "scope" in done else 2 for step in ("group", "household.group")]
+        assert sorted(row["n"] for row in project.json("query", counts)) == sorted([3 * ("scope" in done), *groups])
     assert project.json("lookup", "crm:a")["size"] == 2
     assert project.run()["entities"] == 1

@@ -13,13 +13,12 @@ from graphres.read import table
 
 GRAPH = {
     "members": "MATCH (m:Member) RETURN m.source, m.id, m.component, m.pruned",
-    "entities": "MATCH (m:Member)-[:MEMBER_OF]->(e:Entity) RETURN m.vid, e.pid, e.type, e.size, e.name, e.component",
+    "entities": "MATCH (m:Member)-[:MEMBER_OF]->(e:Entity) RETURN m.vid, e.pid, e.type, e.size, e.name",
     "households": "MATCH (e:Entity)-[:LIVES_IN]->(h:Household) RETURN e.pid, h.pid, h.size",
     "homes": "MATCH (m:Member)-[:IDENTIFIES]->(h:Household) RETURN m.id, h.pid",
     "groups": "MATCH (e:Entity) RETURN e.pid AS pid UNION ALL MATCH (h:Household) RETURN h.pid AS pid",
-    "links": "MATCH (a:Member)-[l:LINK]->(b:Member) RETURN a.vid, b.vid, l.count, l.priority",
-    "seen": "MATCH (e:Entity)-[s:SEEN_AT]->(m:Member) RETURN e.pid, m.id, s.count",
-    "kept": "MATCH (e:Entity)-[:KEEPS]->(m:Member) RETURN e.pid, m.id",
+    "links": "MATCH (a:Member)-[l:LINK]->(b:Member) RETURN a.vid, b.vid, l.count, l.last_seen",
+    "matches": "MATCH (a:Member)-[m:MATCH]->(b:Member) RETURN a.vid, b.vid, m.score",
     "refused": "MATCH (a:Member)-[r:REFUSED]->(b:Member) RETURN a.vid, b.vid, r.reason",
 }
 

@@ -147,7 +147,7 @@ def test_a_server_killed_in_mid_step_loses_nothing(served, local, neo4j_server, 
         assert not runs_before or served.json("lookup", "crm:1")["size"] == 2
     finally:
         neo4j_server.start()
-    assert "work in progress" in served.cli("query", "RETURN 1").stderr
+    assert not runs_before or served.json("query", "MATCH (e:Entity) RETURN count(*) AS n") == [{"n": 1999}]
     served.run()
     local.run()
     assert served.published() == local.published()
@@ -157,9 +157,9 @@ def test_a_server_killed_in_mid_step_loses_nothing(served, local, neo4j_server, 
     ("code", "marker", "failures", "tries", "status"),
     [
         ("Transaction.DeadlockDetected", "CREATE (:Member", 2, 3, 0),
-        ("Transaction.DeadlockDetected", "SET m.component", 2, 4, 0),
-        ("Transaction.DeadlockDetected", "SET m.component", 99, 3, 1),
-        ("General.MemoryPoolOutOfMemoryError", "SET m.component", 99, 1, 1),
+        ("Transaction.DeadlockDetected", "SET h.label", 2, 4, 0),
+        ("Transaction.DeadlockDetected", "SET h.label", 99, 3, 1),
+        ("General.MemoryPoolOutOfMemoryError", "SET h.label", 99, 1, 1),
     ],
 )
 def test_only_transient_failures_are_retried_and_not_for_ever(

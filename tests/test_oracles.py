@@ -8,8 +8,9 @@ import networkx as nx
 import polars as pl
 import pytest
 
-from graphres.engines import Stamp, open_engine
-from graphres.steps import cluster, hashmin, persist, prune_betweenness, scope, shard, tiers
+from graphres.engines import open_engine
+from graphres.frames import relabelled
+from graphres.steps import cluster, hashmin, persist, prune_betweenness, tiers
 from graphres.steps.job import Job
 
 SEEDS = range(3)
@@ -18,32 +19,21 @@ SEEDS = range(3)
 @pytest.fixture
 def job(tmp_path, engine):
     with open_engine(engine, tmp_path) as database:
-        database.begin(Stamp("test", 1, "", "in progress"), empty=True)
-        database.create(*scope.TABLES)
-        yield Job(database, "entity", 1, shards=2)
+        database.begin("test")
+        yield Job(database, shards=2)
 
 
 def with_random_vids(graph, rng):
     return nx.relabel_nodes(graph, {node: rng.getrandbits(63) for node in graph})
 
 
-def load(job, vids, edges, quotas=None):
-    """Put vertices and (src, dst, tier, weight) edges in scope."""
-    vertices = pl.DataFrame({"vid": list(vids), "quota": [(quotas or {}).get(vid, 0) for vid in vids]})
-    text = {
-        name: pl.lit(value) for name, value in {"role": "record", "source": "", "type": "", "shared": "most"}.items()
-    }
-    job.engine.load(
-        "TmpVertex",
-        vertices.with_columns(label="vid", moved=pl.lit(0, pl.Int64), shard=pl.lit(0, pl.Int64), live=True, **text),
-    )
-    job.engine.load(
-        "TMP_EDGE", pl.DataFrame(edges, schema=dict.fromkeys(["src", "dst", "tier", "weight"], pl.Int64), orient="row")
-    )
+def components(job, vids, edges):
+    labels = hashmin.hashmin(job, pl.DataFrame(list(edges), schema=["src", "dst"], orient="row"))
+    return pl.DataFrame({"vid": list(vids)}).with_columns(label=relabelled("vid", labels))
 
 
-def groups(job):
-    return {label: set(vids) for label, vids in hashmin.labels(job).group_by("label").agg("vid").iter_rows()}
+def groups(labelled):
+    return {label: set(vids) for label, vids in labelled.group_by("label").agg("vid").iter_rows()}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -55,23 +45,17 @@ def test_hashmin_finds_networkx_components(job, seed):
         nx.random_labeled_tree(400, seed=seed),
     ]
     graph = with_random_vids(nx.disjoint_union_all(shapes), rng)
-    against = [(*rng.sample(list(graph), 2), tiers.AGAINST, -1) for _ in range(100)]
-    load(job, graph, [(a, b, tiers.SCORED, 0) for a, b in graph.edges] + against)
-    hashmin.hashmin(job)
-    assert groups(job) == {min(component): component for component in nx.connected_components(graph)}
+    expected = {min(component): component for component in nx.connected_components(graph)}
+    assert groups(components(Job(job.engine, shards=1 + seed), graph, graph.edges)) == expected
 
 
 def measured_betweenness(job, graph):
     sizes = {vid: len(component) for component in nx.connected_components(graph) for vid in component}
-    zeros = {name: pl.lit(0, pl.Int64) for name in ("distance", "stride", "flow", "reach")}
-    vertices = pl.DataFrame({"vid": list(graph), "size": [sizes[vid] for vid in graph]})
-    job.engine.create(*prune_betweenness.TABLES)
-    job.engine.load(
-        "TmpSuspect", vertices.with_columns(candidate=pl.lit(1, pl.Int64), ball=pl.lit(1, pl.Int64), **zeros)
-    )
-    job.engine.load("TMP_NEAR", pl.DataFrame(list(graph.to_directed().edges), schema=["src", "dst"], orient="row"))
-    prune_betweenness.betweenness(job)
-    _, rows = job.engine.console("MATCH (s:TmpSuspect) RETURN s.vid, s.flow", len(graph), 60)
+    vertices = pl.DataFrame({"vid": list(graph), "size": [sizes[vid] for vid in graph], "candidate": [1] * len(graph)})
+    near = pl.DataFrame(list(graph.to_directed().edges), schema=["src", "dst"], orient="row")
+    with job.tables(TmpSuspect=prune_betweenness.searchable(vertices), TMP_NEAR=near):
+        prune_betweenness.betweenness(job)
+        _, rows = job.engine.console("MATCH (s:TmpSuspect) RETURN s.vid, s.flow", len(graph), 60)
     return {vid: flow / 2 / prune_betweenness.UNIT for vid, flow in rows}
 
 
@@ -106,12 +90,16 @@ def constrained_graph(rng, tier_choices):
 
 
 def clustered(job, graph, edges, quotas):
-    load(job, graph, edges, quotas)
-    hashmin.hashmin(job)
-    shard.shard(job)
-    for number in range(job.shards):
-        cluster.cluster_shard(job, number)
-    return groups(job)
+    vertices = components(job, graph, [(a, b) for a, b, tier, _ in edges if tier > 0]).with_columns(
+        component="label",
+        quota=pl.Series([quotas[vid] for vid in graph]),
+        role=pl.lit("record"),
+        type=pl.lit(""),
+        shared=pl.lit("most"),
+    )
+    frame = pl.DataFrame(edges, schema=["src", "dst", "tier", "weight"], orient="row")
+    labels = cluster.cluster(job, vertices, frame, {}).labels
+    return groups(vertices.with_columns(label=relabelled("vid", labels, "label")))
 
 
 def breaks_a_constraint(group, edges, quotas):
@@ -150,24 +138,17 @@ def test_scored_clusters_break_no_constraint_and_leave_no_good_merge(job, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_matching_has_no_blocking_pair(job, seed):
     rng = random.Random(seed)
-    vids = [rng.getrandbits(63) for _ in range(400)]
-    label = {vid: vids[rng.randrange(60)] if n >= 60 else vid for n, vid in enumerate(vids)}
-    load(job, vids, [(vid, head, tiers.STRONG, 0) for vid, head in label.items() if vid != head])
-    hashmin.hashmin(job)
-    shard.shard(job)
-    label = {vid: head for head, group in groups(job).items() for vid in group}
-    held = [(vid, (label[vid] + rng.randrange(4)) % 50, int(rng.random() < 0.3), 1, 1) for vid in vids]
+    heads, shared = [rng.getrandbits(63) for _ in range(60)], {}
+    for head in rng.choices(heads, k=400):
+        pair = head, (head + rng.randrange(4)) % 50
+        anchors, members = shared.get(pair, (0, 0))
+        shared[pair] = anchors + (rng.random() < 0.3), members + 1
     anchored = [rng.random() < 0.5 for _ in range(50)]
-    priors = pl.DataFrame({"vid": range(50), "active": True, "anchored": anchored})
-    frame = pl.DataFrame(held, schema=["src", "dst", "anchors", "members", "since"], orient="row")
-    group_of = dict(persist.persist(job, priors, frame).partners.iter_rows())
+    rows = [(*pair, *overlap, 1, True, anchored[pair[1]]) for pair, overlap in shared.items()]
+    columns = ["label", "prior", "anchors", "members", "since", "active", "anchored"]
+    group_of = dict(persist.persist(job, pl.DataFrame(rows, schema=columns, orient="row")).partners.iter_rows())
     prior_of = {head: prior for prior, head in group_of.items()}
     assert len(prior_of) == len(group_of) > 30
-
-    shared = {}
-    for vid, prior, anchor, *_ in held:
-        anchors, members = shared.get((label[vid], prior), (0, 0))
-        shared[label[vid], prior] = anchors + anchor, members + 1
     eligible = {
         (head, prior): overlap for (head, prior), overlap in shared.items() if overlap[0] or not anchored[prior]
     }

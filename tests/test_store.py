@@ -18,7 +18,7 @@ from graphres.ledger.draft import MAX_PARTS, Draft
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.schema import Table
 from graphres.ledger.writer import writing
-from graphres.steps import resolve
+from graphres.steps import cluster
 
 # Runs the command line, and dies without warning on the nth call of one function.
 KILL = """
@@ -50,7 +50,7 @@ def two_days(project):
 @pytest.mark.parametrize(
     ("where", "published"),
     [
-        (("graphres.steps.job", "Job", "run", "12"), 1),
+        (("graphres.steps.job", "Job", "run", "2"), 1),
         (("graphres.ledger.draft", "Draft", "_part", "3"), 1),
         (("graphres.ledger.draft", "Draft", "commit", "1"), 1),
         (("graphres.files", "", "replace", "2"), 2),
@@ -121,7 +121,10 @@ def test_the_graph_and_outputs_are_repaired_from_the_ledger(local):
     two_days(local)
     local.run()
     before = local.published()
-    (local.store / "graph.lbug").write_bytes(b"not a graph" * 1000)
+    count = "MATCH (e:Entity) RETURN count(*) AS n"
+    assert local.json("query", count) == [{"n": 2}]
+    (local.store / "graph" / "graph.lbug").write_bytes(b"not a graph" * 1000)
+    assert local.json("query", count) == [{"n": 2}]
     for file in (local.folder / "out").iterdir():
         file.unlink()
     assert local.json("rebuild") == {"run": 2}
@@ -131,11 +134,7 @@ def test_the_graph_and_outputs_are_repaired_from_the_ledger(local):
 
 def test_a_wrong_result_from_the_graph_is_not_published(local, monkeypatch):
     local.events([{"cookie": "c", "user_id": user} for user in "ab"])
-    monkeypatch.setattr(
-        resolve,
-        "cluster",
-        lambda job, quotas: pl.DataFrame(schema={"src": int, "dst": int, "level": str, "reason": str}),
-    )
+    monkeypatch.setattr(cluster, "_contested", lambda vertices, edges: vertices.clear())
     with pytest.raises(GraphresError, match="a limit is broken"):
         local.run()
     assert not local.store.exists()

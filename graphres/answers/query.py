@@ -1,6 +1,7 @@
 """`graphres query`: an analyst's Cypher, against the graph."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from graphres.config import Config
@@ -8,8 +9,7 @@ from graphres.engines import Engine, Stamp, open_engine
 from graphres.engines.guard import check_read_only
 from graphres.errors import GraphresError
 from graphres.ledger.ledger import Ledger
-from graphres.ledger.writer import Busy, writing
-from graphres.pipeline.rebuild import rebuild_graph
+from graphres.publish.picture import picture
 
 
 @dataclass(frozen=True)
@@ -23,29 +23,20 @@ def query(config: Config, text: str, max_rows: int, seconds: float, engine_url: 
     text = check_read_only(text)
     store = config.locate(config.store)
     with open_engine(engine_url or config.engine, store) as engine:
-        notice = _open_graph(engine, Ledger.open(store))
+        notice = _open_graph(engine, store)
         columns, rows = engine.console(text, max_rows + 1, seconds)
     if len(rows) > max_rows:
         raise GraphresError(f"The query gives over {max_rows:,} rows. Add a LIMIT, or raise --max-rows.")
     return Answer(columns, rows, notice)
 
 
-def _open_graph(engine: Engine, ledger: Ledger) -> str | None:
-    stamp = engine.stamp()
-    if stamp and stamp.store == ledger.manifest.store and stamp.state != "complete":
+def _open_graph(engine: Engine, store: Path) -> str | None:
+    stamp = engine.open(lambda: picture(Ledger.published(store)))
+    if stamp and stamp.store == Ledger.open(store).manifest.store and stamp.state != "complete":
         return f"This graph is work in progress: run {stamp.run}, {stamp.state}. It is not the published result."
-    ledger = Ledger.published(ledger.path)
-    manifest = ledger.manifest
+    manifest = Ledger.published(store).manifest
     if stamp == Stamp.of(manifest):
         return None
-    if engine.private:
-        try:
-            with writing(ledger.path) as current:
-                rebuild_graph(engine, current)
-            engine.connect()
-            return None
-        except Busy:
-            pass
     if stamp is None or stamp.store != manifest.store:
         raise GraphresError("This engine holds no graph of this store. Build it with `graphres rebuild`.")
     return f"This graph is not that of run {manifest.run}, the last published. `graphres rebuild` brings it up to date."

@@ -68,9 +68,10 @@ def run(
     from graphres.commands.terminal import say, watch_step
     from graphres.config import load_config
     from graphres.pipeline import run as pipeline
+    from graphres.pipeline.options import Options
     from graphres.progress import Progress
 
-    options = pipeline.Options(full, shards, engine, until, as_of, allow_deletes, retrain)
+    options = Options(full, shards, engine, until, as_of, allow_deletes, retrain)
     report = pipeline.run(load_config(config_file), options, Progress(watch_step))
     for notice in report["notices"]:
         say(f"Note: {notice}", "yellow", stderr=True)

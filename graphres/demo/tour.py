@@ -12,7 +12,8 @@ from graphres.config import load_config
 from graphres.demo.company import Company, churn
 from graphres.errors import GraphresError
 from graphres.ledger.ledger import Ledger
-from graphres.pipeline.run import Options, run
+from graphres.pipeline.options import Options
+from graphres.pipeline.run import run
 from graphres.publish import views
 
 

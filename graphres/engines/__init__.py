@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from graphres.engines.base import Engine, Stamp
+from graphres.engines.base import Engine, Picture, Stamp
 from graphres.errors import GraphresError
 
-__all__ = ["Engine", "Stamp", "open_engine"]
+__all__ = ["Engine", "Picture", "Stamp", "open_engine"]
 
 
 def open_engine(url: str, store: Path) -> Engine:
-    """The engine that `url` names. The embedded one keeps its file in the folder `store`."""
+    """The engine that `url` names. The embedded one keeps its graph in the folder `store`."""
     if url == "embedded":
         from graphres.engines.ladybug import Ladybug
 

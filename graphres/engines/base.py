@@ -1,7 +1,8 @@
-"""What the steps need from a graph database."""
+"""What graphres needs from a graph database: working tables for the steps, and a graph for analysts."""
 
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -13,8 +14,7 @@ Param = int | bool | str
 SERVERS = "servers"  # a file of the store: the databases that it has claimed
 
 # Every table, with its ends if it holds edges. Each edge table comes after the tables of its ends.
-TABLES: dict[str, tuple[str, str] | None] = {
-    "GraphresRun": None,
+PUBLIC_TABLES: dict[str, tuple[str, str] | None] = {
     "Member": None,
     "Entity": None,
     "Household": None,
@@ -23,12 +23,12 @@ TABLES: dict[str, tuple[str, str] | None] = {
     "RULE": ("Member", "Member"),
     "REFUSED": ("Member", "Member"),
     "MEMBER_OF": ("Member", "Entity"),
-    "SEEN_AT": ("Entity", "Member"),
-    "KEEPS": ("Entity", "Member"),
     "LIVES_IN": ("Entity", "Household"),
     "IDENTIFIES": ("Member", "Household"),
-    "TmpChange": None,
-    "TMP_STALE": ("Member", "Member"),
+}
+WORKING_TABLES: dict[str, tuple[str, str] | None] = {
+    "TmpCounted": None,
+    "TMP_SEEN": ("TmpCounted", "TmpCounted"),
     "TmpVertex": None,
     "TMP_EDGE": ("TmpVertex", "TmpVertex"),
     "TmpSuspect": None,
@@ -36,12 +36,11 @@ TABLES: dict[str, tuple[str, str] | None] = {
     "TMP_PATH": ("TmpSuspect", "TmpSuspect"),
     "TmpCluster": None,
     "TMP_TIE": ("TmpCluster", "TmpCluster"),
+    "TmpGroup": None,
     "TmpPrior": None,
-    "TMP_HELD": ("TmpVertex", "TmpPrior"),
-    "TMP_OVERLAP": ("TmpVertex", "TmpPrior"),
-    "TmpText": None,
+    "TMP_OVERLAP": ("TmpGroup", "TmpPrior"),
 }
-WORKING_TABLES = [name for name in TABLES if name.upper().startswith("TMP")]
+TABLES = {"GraphresRun": None, **PUBLIC_TABLES, **WORKING_TABLES}
 
 
 @dataclass(frozen=True)
@@ -58,21 +57,25 @@ class Stamp:
         return cls(manifest.store, manifest.resolved, manifest.token, state)
 
 
+@dataclass(frozen=True)
+class Picture:
+    """What the analysts' graph should hold: the rows of each public table, vertices first."""
+
+    stamp: Stamp
+    tables: Callable[[], dict[str, pl.LazyFrame]]
+
+
 class Engine(ABC):
-    """A graph database. A write goes `begin`, queries, `seal`, and `publish` once the ledger has committed.
+    """A run goes `begin`, the steps' queries, `stage`, and `publish` once the ledger has committed.
 
     Queries are named by their file under queries/, without the extension. Each commits on its own.
     """
 
-    private: bool  # the graph is a file of the store, so any command may repair it
+    def check(self, store: str) -> None:  # noqa: B027
+        """Raise if this database is not one that the store may write to."""
 
-    @abstractmethod
-    def connect(self) -> bool:
-        """Open the published graph for reading. False if there is none."""
-
-    @abstractmethod
-    def begin(self, stamp: Stamp, *, empty: bool) -> None:
-        """Start to write, on the published graph or on an empty one."""
+    def begin(self, store: str) -> None:  # noqa: B027
+        """Get ready to write, and clear what an interrupted run left."""
 
     @abstractmethod
     def create(self, *tables: str) -> None:
@@ -80,7 +83,7 @@ class Engine(ABC):
 
     @abstractmethod
     def drop(self, *tables: str) -> None:
-        """Discard working tables, given in the order in which they were created."""
+        """Discard tables, given in the order in which they were created."""
 
     @abstractmethod
     def load(self, table: str, frame: pl.DataFrame) -> None:
@@ -98,33 +101,29 @@ class Engine(ABC):
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
         """Run a query that returns rows, whose columns and types are `schema`."""
 
+    def stage(self, old: Picture, new: Picture) -> None:  # noqa: B027
+        """Before the ledger commits: do what is needed for the analysts' graph to go from one run to the next."""
+
+    def publish(self, stamp: Stamp) -> None:  # noqa: B027
+        """After it commits."""
+
+    @abstractmethod
+    def show(self, picture: Picture) -> None:
+        """Load the analysts' graph afresh, now."""
+
+    @abstractmethod
+    def open(self, latest: Callable[[], Picture]) -> Stamp | None:
+        """Open the analysts' graph for `console`, and say what it reflects. `latest` gives the last published run."""
+
     @abstractmethod
     def console(self, text: str, max_rows: int, seconds: float) -> tuple[list[str], list[list[Any]]]:
         """Run an analyst's query, which has passed the guard. Returns its columns and at most `max_rows` rows."""
 
     @abstractmethod
-    def seal(self, stamp: Stamp) -> None:
-        """Finish writing. All that can fail for lack of space happens here, before the ledger commits."""
-
-    @abstractmethod
-    def publish(self) -> None:
-        """Make the sealed graph the one that readers get."""
-
-    @abstractmethod
     def close(self) -> None:
-        """Let go of the database, and discard what was not published if the engine can."""
+        """Let go of the database."""
 
-    def check(self, store: str) -> None:  # noqa: B027
-        """Raise if this database is not one that the store may write to."""
-
-    def is_bloated(self) -> bool:
-        """Whether days of changes have left the published graph so much larger that it is worth loading afresh."""
-        return False
-
-    def stamp(self) -> Stamp | None:
-        """The stamp of the published graph, which is left open for reading."""
-        if not self.connect():
-            return None
+    def _stamp(self) -> Stamp | None:
         found = self.read("graph/stamp", {"store": pl.String, "run": pl.Int64, "token": pl.String, "state": pl.String})
         stamps = [Stamp(**row) for row in found.iter_rows(named=True)]
         return max(stamps, key=lambda stamp: stamp.state != "complete", default=None)

@@ -1,69 +1,51 @@
-"""The embedded engine. It writes to a private copy of the graph file and renames that when it is done,
-because a reader that shares a file with a writer can get wrong answers."""
+"""The embedded engine.
+
+The steps work in a database in memory, which goes when their tables do. The analysts' graph is a file, loaded from
+the ledger when it is first asked for after a run: to patch a large file costs nearly as much as to load it, and a
+night's run should not wait for either. It is written under another name and then renamed, because a reader that
+shares a file with a writer can get wrong answers.
+"""
 
 import re
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import filelock
 import ladybug
 import polars as pl
 
 from graphres import files
-from graphres.engines.base import TABLES, WORKING_TABLES, Engine, Param, Stamp
+from graphres.engines.base import PUBLIC_TABLES, TABLES, Engine, Param, Picture, Stamp
 from graphres.engines.cypher import loader_text, query_text, returned_columns
 from graphres.errors import GraphresError
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
-MAX_GROWTH = 1.8
-SMALL_FILE_BYTES = 32 << 20
 CHECKPOINT_ROWS = 5_000_000  # loaded rows are held in memory until a checkpoint, which is slow
 
 
 class Ladybug(Engine):
-    private = True
-
     def __init__(self, store: Path) -> None:
-        self._published = store / "graph.lbug"
-        self._draft = store / "scratch" / "graph.lbug"
+        self._file = store / "graph" / "graph.lbug"
         self._open: tuple[ladybug.Database, ladybug.Connection] | None = None
-        self._built = store / "graph.size"  # of the file when it was last built afresh
-        self._writing = self._afresh = False
-        self._unsaved = 0
-
-    def connect(self) -> bool:
-        if not self._published.exists():
-            return False
-        try:
-            self._attach(self._published, read_only=True)
-        except RuntimeError:  # damaged, or from another version of Ladybug: the ledger can build it again
-            return False
-        return True
-
-    def begin(self, stamp: Stamp, *, empty: bool) -> None:
-        self._detach()
-        self._writing, self._afresh = True, empty
-        self._draft.parent.mkdir(exist_ok=True)
-        if not empty:
-            shutil.copyfile(self._published, self._draft)
-        self._attach(self._draft, read_only=False)
-        if empty:
-            self.create(*(table for table in TABLES if table not in WORKING_TABLES))
-
-    def is_bloated(self) -> bool:
-        """Ladybug never gives back the space of a deleted row."""
-        built = int(self._built.read_text()) if self._built.exists() else 0
-        return self._published.stat().st_size > max(MAX_GROWTH * built, SMALL_FILE_BYTES)
+        self._tables: set[str] = set()
 
     def create(self, *tables: str) -> None:
+        if not self._open:
+            self._attach(":memory:", compression=False)
         statements = loader_text("ladybug", "schema").split(";")
         for table in tables:
             self._execute(next(text for text in statements if re.search(rf"TABLE `?{table}`?\(", text)), table)
+        self._tables |= set(tables)
 
     def drop(self, *tables: str) -> None:
+        self._tables -= set(tables)
+        if not self._tables:
+            return self.close()
         for table in reversed(tables):
             self._execute(loader_text("ladybug", "drop").format(table=table), table)
+        return None
 
     def load(self, table: str, frame: pl.DataFrame) -> None:
         if frame.is_empty():
@@ -105,43 +87,84 @@ class Ladybug(Engine):
         assert isinstance(result, ladybug.QueryResult)
         return result.get_column_names(), [[_plain(value) for value in row] for row in result.get_n(max_rows)]
 
-    def seal(self, stamp: Stamp) -> None:
-        self._write_stamp(stamp)
-        self._execute("CHECKPOINT", "checkpoint")
-        self._detach()
-        files.sync(self._draft)
+    def publish(self, stamp: Stamp) -> None:
+        """The graph of an earlier run holds values that the ledger may have let go."""
+        if self._file.parent.exists():
+            with self._alone():
+                is_current = self._open_file() == stamp
+                self.close()
+                if not is_current:
+                    self._file.unlink(missing_ok=True)
 
-    def publish(self) -> None:
-        files.replace(self._draft, self._published)
-        if self._afresh:
-            files.write_text(self._built, str(self._published.stat().st_size))
+    def show(self, picture: Picture) -> None:
+        with self._alone():
+            self._build(picture)
+
+    def open(self, latest: Callable[[], Picture]) -> Stamp | None:
+        stamp = self._open_file()
+        if (stamp and stamp.state != "complete") or stamp == latest().stamp:
+            return stamp
+        with self._alone():
+            picture = latest()  # read under the lock, so that `publish` finds whatever it has made stale
+            if self._open_file() != picture.stamp:
+                self._build(picture)
+            return self._open_file()
 
     def close(self) -> None:
-        self._detach()
-        if self._writing:
-            for leftover in self._draft.parent.glob(f"{self._draft.name}*"):
-                leftover.unlink()
-
-    def _attach(self, path: Path, *, read_only: bool) -> None:
-        self._detach()
-        # A draft is thrown away after a crash, so it needs a checkpoint only to free memory, and at the end.
-        database = ladybug.Database(path, read_only=read_only, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False)
-        self._open = database, ladybug.Connection(database)
-
-    def _detach(self) -> None:
         if self._open:
-            (database, connection), self._open = self._open, None
+            (database, connection), self._open, self._tables = self._open, None, set()
             connection.close()
             database.close()
 
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One process at a time replaces the file. Drafts go, whether its own or those of one that was killed."""
+        self._file.parent.mkdir(exist_ok=True)
+        with filelock.FileLock(self._file.with_name("lock")):
+            self._discard_drafts()
+            try:
+                yield
+            except BaseException:
+                self.close()
+                self._discard_drafts()
+                raise
+
+    def _discard_drafts(self) -> None:
+        for draft in self._file.parent.glob(f"{files.draft_of(self._file).name}*"):
+            draft.unlink()
+
+    def _build(self, picture: Picture) -> None:
+        self._attach(files.draft_of(self._file))
+        self.create("GraphresRun", *PUBLIC_TABLES)
+        unsaved = 0
+        for table, rows in picture.tables().items():
+            self.load(table, frame := rows.collect())
+            if (unsaved := unsaved + frame.height) > CHECKPOINT_ROWS:
+                unsaved = 0
+                self._execute("CHECKPOINT", "checkpoint")
+        self._write_stamp(picture.stamp)
+        self._execute("CHECKPOINT", "checkpoint")
+        self.close()
+        files.replace(files.draft_of(self._file), self._file)
+
+    def _open_file(self) -> Stamp | None:
+        if not self._file.exists():
+            return None
+        try:
+            self._attach(self._file, read_only=True)
+        except RuntimeError:  # damaged, or from another version of Ladybug: the ledger can build it again
+            return None
+        return self._stamp()
+
+    def _attach(self, path: Path | str, **options: Any) -> None:
+        self.close()
+        # A draft is thrown away after a crash, so it needs a checkpoint only to free memory, and at the end.
+        database = ladybug.Database(path, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False, **options)
+        self._open = database, ladybug.Connection(database)
+
     def _copy(self, text: str, name: str, frames: dict[str, Any] | None = None) -> int:
         rows: list[Any] = self._execute(text, name, frames).get_all()
-        copied = int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
-        self._unsaved += copied
-        if self._unsaved > CHECKPOINT_ROWS:
-            self._unsaved = 0
-            self._execute("CHECKPOINT", "checkpoint")
-        return copied
+        return int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
 
     def _execute(self, text: str, name: str, frames: dict[str, Any] | None = None) -> ladybug.QueryResult:
         assert self._open

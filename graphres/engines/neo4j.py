@@ -10,35 +10,31 @@ import neo4j
 import polars as pl
 
 from graphres import files
-from graphres.engines.base import SERVERS, TABLES, WORKING_TABLES, Engine, Param, Stamp
+from graphres.engines.base import PUBLIC_TABLES, SERVERS, TABLES, WORKING_TABLES, Param
 from graphres.engines.bolt import Server, TimedOut
 from graphres.engines.cypher import loader_text, query_text, returned_columns
+from graphres.engines.server import ServerEngine
 from graphres.errors import GraphresError, TransientError
 
 BATCH_ROWS = 10_000  # in one transaction
 RETRY_SECONDS = (0.1, 0.5, 2.0)  # before each further try of a batch that a deadlock rolled back
 
 _LABELS = [*(name for name, ends in TABLES.items() if not ends), "GraphresOwner", "GraphresFormer"]
-_LASTING = [name for name in TABLES if name not in WORKING_TABLES and name != "GraphresRun"]
 _WRITE = re.compile(r"(?ms)(.*?)^((?:SET|DELETE|DETACH DELETE) .*?)(^RETURN .*)?\Z")
 
 
-class Neo4j(Engine):
-    private = False
-
+class Neo4j(ServerEngine):
     def __init__(self, url: str, store: Path) -> None:
         self._url, self._store = url, store
         self._server = Server(url)
+        self._begun = False
         self._scale = 0  # how many digits the size of the largest table has
 
-    def connect(self) -> bool:
-        return bool(self._execute(_loader("owner"), "connecting"))
-
-    def begin(self, stamp: Stamp, *, empty: bool) -> None:
-        self._claim(stamp.store)
-        self._write_stamp(stamp)
-        if empty:
-            self.drop(*_LASTING, *WORKING_TABLES)
+    def begin(self, store: str) -> None:
+        if not self._begun:
+            self._claim(store)
+            self.drop(*WORKING_TABLES)
+            self._begun = True
 
     def create(self, *tables: str) -> None:
         """Labels need no creating. What an interrupted run left is cleared by `begin`."""
@@ -51,19 +47,30 @@ class Neo4j(Engine):
                 if ends
                 else _loader("clear_nodes", label=table)
             )
-            self._execute(_in_batches(text, spare=table in _LASTING), f"clearing {table}")
+            self._execute(_in_batches(text, spare=table in PUBLIC_TABLES), f"clearing {table}")
 
     def load(self, table: str, frame: pl.DataFrame) -> None:
         self._note_size(frame.height)
+        self._each_row(frame, _creation(table, frame.columns), f"loading {table}")
+
+    def update(self, table: str, frame: pl.DataFrame) -> None:
+        self._each_row(frame, _loader("update", label=table, properties=_map(frame.columns)), f"updating {table}")
+
+    def delete(self, table: str, keys: pl.DataFrame) -> None:
+        if ends := TABLES[table]:
+            text = _loader("delete_relationship", label=table, start=ends[0], end=ends[1])
+        else:
+            text = _loader("delete_node", label=table, remove=_sparing("n"))
+        self._each_row(keys, text, f"deleting from {table}")
+
+    def _each_row(self, frame: pl.DataFrame, write: str, doing: str) -> None:
         rows = _loader("rows", columns=", ".join(f"${name}[i] AS {name}" for name in frame.columns))
-        text = f"{rows}\n{_creation(table, frame.columns)}\nRETURN count(*)"
         for batch in frame.iter_slices(BATCH_ROWS):
-            loaded = self._with_retries(
-                text, f"loading {table}", {"rows": batch.height, **batch.to_dict(as_series=False)}
-            )
-            if loaded != batch.height:
+            params = {"rows": batch.height, **batch.to_dict(as_series=False)}
+            done = self._with_retries(f"{rows}\n{write}\nRETURN count(*)", doing, params)
+            if done != batch.height:
                 raise GraphresError(
-                    f"Neo4j took {loaded:,} of {batch.height:,} rows into {table}. Try `graphres run --full`."
+                    f"Neo4j took {done:,} of {batch.height:,} rows while {doing}. Nothing was published; run again."
                 )
 
     def fill(self, table: str, query: str, **params: Param) -> int:
@@ -76,7 +83,7 @@ class Neo4j(Engine):
         return count
 
     def run(self, query: str, **params: Param) -> int:
-        rows = self._execute(_in_batches(query_text("neo4j", query), spare=True), query, params)
+        rows = self._execute(_in_batches(query_text("neo4j", query), spare=False), query, params)
         return int(rows[0][0] or 0) if rows else 0
 
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
@@ -97,13 +104,9 @@ class Neo4j(Engine):
         except TimedOut:
             raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it or raise --timeout.") from None
 
-    def seal(self, stamp: Stamp) -> None:
+    def _finish(self) -> None:
         self._execute(_loader("restore"), "restoring linked nodes")
         self._execute(_in_batches(_loader("forget"), spare=False), "clearing unlinked nodes")
-        self._write_stamp(stamp)
-
-    def publish(self) -> None:
-        """Readers of a server see each step as it commits. The stamp tells them when the run is complete."""
 
     def close(self) -> None:
         self._server.close()
@@ -161,10 +164,18 @@ def _loader(name: str, **parts: object) -> str:
 
 def _creation(table: str, columns: Sequence[str]) -> str:
     ends = TABLES[table]
-    properties = "{" + ", ".join(f"{name}: {name}" for name in (columns[2:] if ends else columns)) + "}"
+    properties = _map(columns[2:] if ends else columns)
     if ends:
         return _loader("relationship", label=table, start=ends[0], end=ends[1], properties=properties)
     return _loader("node", label=table, properties=properties)
+
+
+def _map(columns: Sequence[str]) -> str:
+    return "{" + ", ".join(f"{name}: {name}" for name in columns) + "}"
+
+
+def _sparing(node: str) -> str:
+    return _loader("remove", node=node, types="|".join(name for name, ends in PUBLIC_TABLES.items() if ends))
 
 
 def _in_batches(text: str, *, spare: bool) -> str:
@@ -173,7 +184,7 @@ def _in_batches(text: str, *, spare: bool) -> str:
     assert parts
     read, write, result = parts.groups("")
     if spare and write.startswith("DETACH DELETE"):
-        write = _loader("remove", node=write.split()[2], types="|".join(name for name in _LASTING if TABLES[name]))
+        write = _sparing(write.split()[2])
     return _loader("batches", read=read, write=write, rows=BATCH_ROWS, result=result)
 
 

@@ -60,9 +60,10 @@ class Ledger:
             self._tables[table.name] = self.scan(table).collect()
         return self._tables[table.name]
 
-    def forget(self, table: schema.Table) -> None:
-        """Free the memory that `table` holds."""
-        self._tables.pop(table.name, None)
+    def forget(self, table: schema.Table | None = None) -> None:
+        """Free the memory that a table holds, or that all do."""
+        for name in [table.name] if table else list(self._tables):
+            self._tables.pop(name, None)
 
     def model(self) -> Model:
         return (

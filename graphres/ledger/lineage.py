@@ -8,6 +8,7 @@ from graphres.config.identifiers import Level
 from graphres.frames import among, differing
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
+from graphres.ledger.pids import mint
 from graphres.steps.persist import Matching
 
 CHANGE_ORDER = ["restored", "split", "new", "merged", "retired", "changed"]
@@ -17,7 +18,7 @@ CHANGE_ORDER = ["restored", "split", "new", "merged", "retired", "changed"]
 class Lineage:
     """One level's PIDs in one run.
 
-    `holders` are the members whose PID is being decided: digest; `anchor`; `vertex`, which stands for the member in
+    `holders` are the members whose PID is being decided: vid; digest; `anchor`; `vertex`, which stands for it in
     the steps; `label`, its group, if any; and `pid` and `since` from the last run, if any.
     `departed` is (digest, pid, since) for the members that are gone.
     """
@@ -28,28 +29,31 @@ class Lineage:
     departed: pl.DataFrame
     _priors: pl.DataFrame = field(init=False)
 
-    def priors(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The two frames that `persist` takes."""
+    def overlaps(self) -> pl.DataFrame:
+        """What `persist` takes."""
         placed = self.holders.drop_nulls("label")
         spells = self.draft.base.scan(schema.TENURE).filter(level=self.level)
-        spells = spells.join(placed.lazy().select("digest", "vertex", "anchor"), on="digest")
-        former = spells.group_by("digest", "vertex", "anchor", "pid").agg(since=pl.col("from_run").min()).collect()
+        spells = spells.join(placed.lazy().select("digest", "vertex", "label", "anchor"), on="digest")
+        former = (
+            spells.group_by("digest", "vertex", "label", "anchor", "pid").agg(since=pl.col("from_run").min()).collect()
+        )
         current = pl.concat([self.holders["pid"], self.departed["pid"]]).drop_nulls()
         known = self.draft.base.scan(schema.PIDS).filter(among("pid", pl.concat([current, former["pid"]]))).collect()
         priors = known.filter(among("pid", current) | (pl.col("status") != "active")).sort("born", "leader", "pid")
         self._priors = priors.with_columns(prior=pl.int_range(pl.len()), active=pl.col("status") == "active")
 
-        columns = ["vertex", "anchor", "pid", "since"]
+        columns = ["vertex", "label", "anchor", "pid", "since"]
         former = former.join(self._priors.filter(~pl.col("active")), on="pid", how="semi")
         held = pl.concat([placed.drop_nulls("pid").select(columns), former.select(columns)])
-        shares = held.join(self._priors.select("pid", "prior"), on="pid").group_by(src="vertex", dst="prior")
+        shares = held.join(self._priors.select("pid", "prior"), on="pid").group_by("vertex", "label", "prior")
         totals = shares.agg(anchors=pl.col("anchor").any(), members=pl.len(), since=pl.col("since").min())
-        return self._priors.select(pl.col("prior").alias("vid"), "active", "anchored"), totals.cast(pl.Int64)
+        totals = totals.group_by("label", "prior").agg(pl.col("anchors", "members").sum(), pl.col("since").min())
+        return totals.cast(pl.Int64).join(self._priors.select("prior", "active", "anchored"), on="prior")
 
-    def settle(self, matching: Matching, minted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Write the new state of every PID at stake. A group with no partner takes its (label, pid) from `minted`.
+    def settle(self, matching: Matching, secret: bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Write the new state of every PID at stake. A group with no partner gets a new one.
 
-        Returns each group's PID, as (label, pid, inherited), and the changes, as (pid, change, other_pid).
+        Returns each group's PID, as (label, pid), and the changes, as (pid, change, other_pid).
         """
         run, priors = self.draft.manifest.run, self._priors
         partners = matching.partners.join(priors.select("prior", "born", "active", held="pid"), on="prior").drop(
@@ -59,9 +63,11 @@ class Lineage:
         anchored = (
             among("label", self.holders.filter("anchor")["label"].drop_nulls()) if self.level == "entity" else True
         )
-        groups = minted.join(partners, on="label", how="left").with_columns(
-            pid=pl.coalesce("held", "pid"), anchored=anchored
-        )
+        groups = self.holders.filter(pl.col("vid") == pl.col("label")).select("label", "digest")
+        groups = groups.join(partners, on="label", how="left").with_columns(anchored=anchored)
+        new = groups.filter(pl.col("held").is_null())
+        new = new.with_columns(held=mint(secret, self.level, run, new["digest"]))
+        groups = pl.concat([groups.drop_nulls("held"), new]).rename({"held": "pid"})
 
         heirs = matching.heirs.join(groups.select("label", into="pid"), on="label").drop("label")
         ended = priors.filter("active").drop("into").join(matching.partners, on="prior", how="anti")
@@ -85,7 +91,7 @@ class Lineage:
             begun.select("pid", change=change, other_pid=pl.when(split).then("origin")),
             ended.select("pid", change="status", other_pid="into"),
         ]
-        return groups.select("label", "pid", inherited=pl.col("held").is_not_null()), pl.concat(changes)
+        return groups.select("label", "pid"), pl.concat(changes)
 
     def end_spells(self, moved: pl.DataFrame) -> None:
         """Close the tenure of the departed, and of these holders, whose PID has changed."""

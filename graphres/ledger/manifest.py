@@ -42,6 +42,7 @@ class Manifest(BaseModel):
     token: str = ""  # also in that stamp
     basis: str = ""  # a fingerprint of that run's inputs
     fingerprints: dict[str, str] = Field(default_factory=dict)  # of files, by their size, times and inode
+    shards: int = 1  # that that run worked in
     region: str = "US"
     journal: int = 0  # the last entry that this run took in
     model: str = ""  # the file of the matching model

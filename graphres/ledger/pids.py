@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from hashlib import blake2b
 
 import polars as pl
 
@@ -12,21 +13,27 @@ _PREFIX = {"entity": "e", "household": "h"}
 PID = re.compile(r"[eh]_[0-9a-z]{26}")
 
 
-def mint(secret: bytes, level: Level, run: int, keys: pl.Series) -> pl.Series:
-    """A PID for each group, from the key of its smallest member: 128 bits of HMAC-SHA256, in 26 characters."""
+def mint(secret: bytes, level: Level, run: int, digests: pl.Series) -> pl.Series:
+    """A PID for each group, from the digest of its smallest member: 128 bits in 26 characters.
+
+    They are BLAKE2b keyed with HMAC(secret, level, run), which costs a quarter of an HMAC for each group.
+    """
     import numpy as np  # here, as a lookup starts sooner without it
 
-    keyed = hmac.new(secret, f"{level}:{run}:".encode(), "sha256")
+    keyed = blake2b(key=hmac.digest(secret, f"{level}:{run}".encode(), "sha256"), digest_size=16)
 
-    def sign(key: bytes) -> bytes:
+    def sign(digest: bytes) -> bytes:
         signer = keyed.copy()
-        signer.update(key)
-        return signer.digest()[:16]
+        signer.update(digest)
+        return signer.digest()
 
-    digests = np.frombuffer(b"".join(map(sign, keys.cast(pl.Binary))), np.uint8).reshape(-1, 16)
-    bits = np.pad(np.unpackbits(digests, axis=1), ((0, 0), (2, 0))).reshape(-1, 26, 5)
-    letters = np.frombuffer(_ALPHABET, np.uint8)[np.packbits(bits, axis=2)[:, :, 0] >> 3]
-    return f"{_PREFIX[level]}_" + pl.Series("pid", letters.view("S26").ravel(), pl.Binary).cast(pl.String)
+    high, low = np.frombuffer(b"".join(map(sign, digests.to_list())), ">u8").reshape(-1, 2).T.astype(np.uint64)
+    letters = np.empty((len(digests), 26), np.uint8)
+    for place in reversed(range(26)):
+        letters[:, place] = low & 31
+        high, low = high >> 5, (low >> 5) | (high << 59)
+    text = np.frombuffer(_ALPHABET, np.uint8)[letters].view("S26").ravel()
+    return f"{_PREFIX[level]}_" + pl.Series("pid", text, pl.Binary).cast(pl.String)
 
 
 def follow(pids: pl.LazyFrame, pid: str) -> list[dict[str, str]]:

@@ -19,15 +19,19 @@ class Table:
 
 
 PLACEMENT = {
-    "component": pl.Int64,
+    "component": pl.Int64,  # the smallest vid that evidence connects it with
+    "leader": pl.Int64,  # the smallest vid of its entity
     "pid": pl.String,
     "since": pl.Int32,  # the run from which it has held `pid`: the open spell of its tenure
+    "neighbourhood": pl.Int64,  # its component at the household level
     "household_pid": pl.String,
     "household_since": pl.Int32,
+    "pruned": pl.String,
+    "crowd": pl.Int64,  # of a hub: how many neighbours it has of the type `crowded_by`
+    "crowded_by": pl.String,
 }
-PRUNING = {"pruned": pl.String, "crowd": pl.Int64, "crowded_by": pl.String}
 
-MEMBERS = Table("members", ["vid"], {**model.MEMBERS, **PLACEMENT, **PRUNING})
+MEMBERS = Table("members", ["vid"], {**model.MEMBERS, **PLACEMENT})
 LINKS = Table("links", model.ENDS, model.LINKS)
 MATCHES = Table("matches", model.ENDS, model.MATCHES)
 RULES = Table("rules", model.ENDS, model.RULES)
@@ -43,7 +47,6 @@ ENTITIES = Table(
         "size": pl.Int64,
         "household_pid": pl.String,
         "leader": pl.Int64,  # its smallest vid
-        "component": pl.Int64,  # at the household level
     },
 )
 PIDS = Table(

@@ -18,10 +18,6 @@ from graphres.ledger.manifest import Manifest
 _FIRST_FILES = {"lock", "secret", ".secret.draft", f".{MANIFEST}.draft"}  # written before the first manifest
 
 
-class Busy(GraphresError):
-    """Another process is writing to the store."""
-
-
 @contextmanager
 def writing(path: Path) -> Iterator[Ledger]:
     """Lock the store, creating it if need be, and clear away what a killed run left.
@@ -40,7 +36,9 @@ def writing(path: Path) -> Iterator[Ledger]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise Busy(f"Another run is writing to the store at {path}. Wait for it to end, then try again.") from None
+        raise GraphresError(
+            f"Another run is writing to the store at {path}. Wait for it to end, then try again."
+        ) from None
     try:
         if not (path / MANIFEST).exists():
             path.chmod(0o700)

@@ -11,7 +11,8 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.errors import GraphresError
-from graphres.pipeline.run import Options, run
+from graphres.pipeline.options import Options
+from graphres.pipeline.run import run
 from graphres.progress import Progress
 from graphres.read.delimited import LINE
 from graphres.read.table import Table, folded, read_table, stem

@@ -1,160 +1,134 @@
-"""Takes both levels through the steps, and works out what that changes. All its frames hold the scope alone."""
+"""Takes both levels through the steps, and works out what that changes. Its frames hold the scope alone."""
 
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from graphres.config.identifiers import Level
-from graphres.engines import Engine
 from graphres.frames import among
 from graphres.graph import model
-from graphres.graph.diff import Change
-from graphres.graph.keys import KEY
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.lineage import Lineage
-from graphres.ledger.pids import mint
 from graphres.progress import Progress
-from graphres.publish.entities import blend_groups, entity_names
-from graphres.steps.group import group
+from graphres.publish.entities import blend_groups
 from graphres.steps.job import Job
-from graphres.steps.load import load, load_people
-from graphres.steps.persist import persist, write_texts
-from graphres.steps.resolve import Grouping, Resolution
+from graphres.steps.persist import persist
+from graphres.steps.resolve import Resolution
+from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope
 
 _COLUMNS = {"entity": ("pid", "since"), "household": ("household_pid", "household_since")}
 
 
 @dataclass
 class Placement:
-    engine: Engine
+    job: Job
     draft: Draft
     graph: model.Graph
     left: pl.Series  # the vids of the members that are gone, or were altered
     secret: bytes
-    shards: int
     progress: Progress
     until: str | None
 
-    members: pl.DataFrame = field(init=False)  # those that were looked at, with their new placements
-    entities: pl.DataFrame = field(init=False)  # those that were formed, with their blended fields
-    people: pl.DataFrame = field(init=False)  # (leader, household_pid, component) for those whose household was formed
-    groupings: dict[Level, Grouping] = field(default_factory=dict)
+    members: pl.DataFrame = field(default_factory=pl.DataFrame)  # those that were looked at, with their new placements
+    entities: pl.DataFrame = field(default_factory=pl.DataFrame)  # those that were formed, with their blended fields
+    levels: dict[Level, Resolution] = field(default_factory=dict)
     changes: list[pl.DataFrame] = field(default_factory=list)  # level, pid, change, other_pid
     in_scope: int = 0
 
-    def resolve(self, change: Change) -> None:
-        self._old = self.draft.base.table(schema.MEMBERS).select("vid", "digest", *schema.PLACEMENT)
-        self._departed = self._old.filter(among("vid", self.left))
-        returning = (
-            self.graph.members.filter(among("vid", change.added.members["vid"]))
-            if len(self.left)
-            else self.graph.members.clear()
-        )
-        self._departed = self._departed.join(returning, on="digest", how="anti")
-        self._place_people(self._place_members(change))
+    def resolve(self, touched: pl.Series) -> None:
+        self._past = self.draft.base.table(schema.MEMBERS)
+        self._altered = self._past.filter(among("vid", self.left))
+        returning = self.graph.members.filter(among("vid", touched) if len(self.left) else False)
+        self._departed = self._altered.join(returning, on="digest", how="anti")
+        self._quotas = model.quota_reasons(self.graph.members)
+        self._place_members(touched)
+        self._place_people(pl.concat([touched, self.members["vid"]]) if self._past.height else touched)
 
-    def _place_members(self, change: Change) -> pl.Series:
-        """Returns the members in scope that do not stand for their person."""
+    def _place_members(self, touched: pl.Series) -> None:
         resolution = self._resolution("entity")
-        grouping = resolution.form_groups(
-            lambda job: load(job, change, self.graph), model.quota_reasons(self.graph.members)
-        )
-        self.in_scope = grouping.vertices.height
-        # An identifier whose type has just moved to the household level gives up its entity.
-        moved = change.added.members.filter(among("vid", self.left), level="household")["vid"]
-        members = self._with_past(pl.concat([grouping.vertices["vid"], moved]))
-        members = members.drop("component").join(grouping.vertices, on="vid", how="left")
+        resolution.form_groups(EntityScope(self.graph, self._past, touched), self._quotas)
+        vertices = resolution.vertices.select("vid", "component", *PRUNING, leader="label")
+        self.in_scope = vertices.height
+        with resolution.step("group"):
+            # An identifier whose type has just moved to the household level gives up its entity.
+            moved = self.graph.members.filter(level="household").filter(among("vid", self.left))["vid"]
+            members = self._with_past(pl.concat([vertices["vid"], moved])).drop(vertices.columns[1:])
+            self.members = members = members.join(vertices, on="vid", how="left")
+            self.entities = _entities_of(members)
         with self.progress.step("blend"):
-            sizes = (
-                members.drop_nulls("label")
-                .group_by("label")
-                .agg(pl.col("type").max().replace("", "person"), size=pl.len())
-            )
-            formed = sizes.join(blend_groups(self.draft, members), on="label", how="left")
-        self.groupings["entity"] = grouping
+            self.entities = self.entities.join(blend_groups(self.draft, members), on="leader", how="left")
+        with resolution.step("persist"):
+            holders = members.with_columns(vertex="vid", label="leader", anchor=model.IS_ANCHOR)
+            self.members, pids = self._persist("entity", holders)
+            self.entities = pids.rename({"label": "leader"}).join(self.entities, on="leader")
 
-        # A member stands for its person in a household, unless it is a mere cookie of someone with an anchor.
-        others = members.filter(~model.IS_ANCHOR).select("vid", "pid")
-        anchored = self.draft.base.scan(schema.PIDS).filter(among("pid", others["pid"].drop_nulls()), "anchored")
-        mere = others.filter(among("pid", anchored.collect()["pid"]))["vid"]
-
-        minted = self._minted(resolution, formed["label"], entity_names(formed))
-        self.members, pids = self._persist(
-            resolution, members.with_columns(vertex="vid", anchor=model.IS_ANCHOR), minted
-        )
-        self.entities = pids.join(formed, on="label").rename({"label": "leader"})
-        return mere
-
-    def _place_people(self, mere: pl.Series) -> None:
+    def _place_people(self, touched: pl.Series) -> None:
         resolution = self._resolution("household")
-        grouping = self.groupings["household"] = resolution.form_groups(
-            load_people, model.quota_reasons(self.graph.members)
-        )
-        vertices = grouping.vertices.rename({"vid": "vertex"})
-        # People and identifiers that the first level left alone come into scope with their household.
-        others = vertices.filter(~among("vertex", self.members["vid"]))["vertex"]
-        leaders = self._old.filter(among("vid", others)).drop_nulls("pid").select("pid", leader="vid")
-        joining = self._with_past(pl.concat([others, self._old.filter(among("pid", leaders["pid"]))["vid"]]))
-        joining = joining.join(leaders, on="pid", how="left")
-        anchored = joining.filter(model.IS_ANCHOR.any().over("pid") & ~model.IS_ANCHOR)["vid"]
-        members = pl.concat([self.members.rename({"label": "leader"}), joining], how="diagonal")
-        members = members.with_columns(vertex=pl.coalesce("leader", "vid")).drop("leader")
-        members = members.join(vertices.rename({"component": "neighbourhood"}), on="vertex", how="left")
-        is_identifier = pl.col("level") == "household"
-        members = members.with_columns(
-            anchor=~is_identifier & ~among("vid", pl.concat([mere, anchored])),
-            component=pl.when(is_identifier).then("neighbourhood").otherwise("component"),
-        )
-        self.in_scope += members.filter(is_identifier).height
+        resolution.form_groups(HouseholdScope(self.graph, self._past, touched, self._people()), self._quotas)
+        vertices = resolution.vertices
+        is_home = pl.col("level") == "household"
+        with resolution.step("group"):
+            # People and identifiers that the first level left alone come into scope with their household.
+            others = vertices.filter(~among("vid", self.members["vid"]))["vid"]
+            joining = self._with_past(pl.concat([others, self._past.filter(among("leader", others))["vid"]]))
+            members = pl.concat([self.members, joining], how="diagonal").drop("neighbourhood")
+            members = members.update(
+                vertices.filter(pl.col("role") != "record").select("vid", *PRUNING), on="vid", include_nulls=True
+            )
+            peopled = pl.when(among("label", vertices.filter(role="record")["label"])).then("label")
+            placed = vertices.select(vertex="vid", neighbourhood="component", label=peopled)
+            members = members.with_columns(vertex=pl.coalesce("leader", "vid")).join(placed, on="vertex", how="left")
+            self.members = members
+            self.in_scope += members.filter(is_home).height
+        with resolution.step("persist"):
+            self.members, _ = self._persist(
+                "household", members.with_columns(anchor=~is_home & ~self._is_mere(members))
+            )
 
-        peopled = members.filter(~is_identifier)["label"].drop_nulls().unique()
-        members = members.with_columns(pl.when(among("label", peopled)).then("label"))
-        minted = self._minted(resolution, peopled)
-        members, _ = self._persist(resolution, members, minted)
-        is_leader = ~is_identifier & (pl.col("vid") == pl.col("vertex"))
-        self.people = members.filter(is_leader).select(
-            "household_pid", leader="vid", component=pl.coalesce("neighbourhood", "vid")
+    def _people(self) -> pl.DataFrame:
+        """(vid, leader) for every member of a person."""
+        looked_at = pl.concat([self.members["vid"], self.left])
+        others = self._past.select("vid", "leader", "type").filter(~among("vid", looked_at))
+        things = pl.concat(
+            rows.filter(~pl.col("type").is_in(["", "person"]))["leader"] for rows in (others, self.entities)
         )
-        prunings = resolution.job.read("graph/prunings", {"vid": pl.Int64, **schema.PRUNING})
-        self.members = members.select(*model.MEMBERS, *schema.PLACEMENT).join(prunings, on="vid", how="left")
+        everyone = pl.concat([others.drop("type"), self.members.select("vid", "leader")]).drop_nulls()
+        return everyone.filter(~among("leader", things))
+
+    def _is_mere(self, members: pl.DataFrame) -> pl.Expr:
+        """A member stands for its person in a household, unless it was a mere cookie of someone with an anchor."""
+        were = self._past.filter(among("vid", members.filter(~model.IS_ANCHOR)["vid"]))
+        anchored = self._past.filter(among("leader", were["leader"].drop_nulls())).filter(model.IS_ANCHOR)["leader"]
+        return among("vid", were.filter(among("leader", anchored))["vid"])
 
     def _with_past(self, vids: pl.Series) -> pl.DataFrame:
         """These members, each with its placement in the last run."""
-        past = self._old.filter(among("vid", pl.concat([vids, self.left]))) if self._old.height else self._old
-        return self.graph.members.filter(among("vid", vids)).join(past.drop("vid"), on="digest", how="left")
+        past = self._past.filter(among("vid", pl.concat([vids, self.left]))) if self._past.height else self._past
+        members = self.graph.members.filter(among("vid", vids))
+        return members.join(past.select("digest", *schema.PLACEMENT), on="digest", how="left")
 
-    def _minted(self, resolution: Resolution, labels: pl.Series, names: pl.Series | None = None) -> pl.DataFrame:
-        """Run `group`, giving each group a new PID, which it keeps unless it inherits one. Returns (label, pid)."""
-        job = resolution.job
-        with resolution.step("group"):
-            groups = (
-                labels.alias("vid").to_frame().with_columns(name=pl.lit(None, pl.String) if names is None else names)
-            )
-            groups = groups.join(self.graph.members.select("vid", "source", "id"), on="vid")
-            groups = groups.select(
-                "vid", "name", pid=mint(self.secret, job.level, job.number, groups.select(KEY).to_series())
-            )
-            group(job, groups)
-        return groups.select("pid", label="vid")
-
-    def _persist(
-        self, resolution: Resolution, members: pl.DataFrame, minted: pl.DataFrame
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _persist(self, level: Level, members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Decide one level's PIDs. Returns the members with theirs, and (label, pid) for each group."""
-        job = resolution.job
-        pid, since = _COLUMNS[job.level]
-        with resolution.step("persist"):
-            holders = members.select("digest", "anchor", "vertex", "label", pid=pid, since=since)
-            lineage = Lineage(self.draft, job.level, holders, self._departed.select("digest", pid=pid, since=since))
-            groups, changes = lineage.settle(persist(job, *lineage.priors()), minted)
-            write_texts(job, "pids", groups.filter("inherited").select("pid", vid="label"))
-            new = holders.select("label").join(groups, on="label", how="left", maintain_order="left")["pid"]
-            lineage.end_spells(holders.filter(new.ne_missing(holders["pid"])))
-            spell = pl.when(new == holders["pid"]).then(since).when(new.is_not_null()).then(job.number)
-            self.changes.append(changes.with_columns(level=pl.lit(job.level)))
-        resolution.finish()
-        return members.with_columns(new.alias(pid), spell.alias(since)).drop("anchor"), groups.drop("inherited")
+        pid, since = _COLUMNS[level]
+        holders = members.select("vid", "digest", "anchor", "vertex", "label", pid=pid, since=since)
+        lineage = Lineage(self.draft, level, holders, self._departed.select("digest", pid=pid, since=since))
+        groups, changes = lineage.settle(persist(self.job, lineage.overlaps()), self.secret)
+        new = holders.select("label").join(groups, on="label", how="left", maintain_order="left")["pid"]
+        lineage.end_spells(holders.filter(new.ne_missing(holders["pid"])))
+        spell = pl.when(new == holders["pid"]).then(since).when(new.is_not_null()).then(self.draft.manifest.run)
+        self.changes.append(changes.with_columns(level=pl.lit(level)))
+        members = members.with_columns(new.alias(pid), spell.alias(since))
+        return members.select(*schema.MEMBERS.columns), groups
 
     def _resolution(self, level: Level) -> Resolution:
-        return Resolution(Job(self.engine, level, self.draft.manifest.run, self.shards), self.progress, self.until)
+        return self.levels.setdefault(level, Resolution(self.job, level, self.progress, self.until))
+
+
+def _entities_of(members: pl.DataFrame) -> pl.DataFrame:
+    """(leader, size, type) for each group. One with no record is a person."""
+    placed = members.select("leader", "type").drop_nulls("leader")
+    kinds = [kind for kind in placed["type"].unique().sort() if kind]
+    rank = pl.col("type").cast(pl.Enum(["", *kinds])).to_physical()
+    groups = placed.with_columns(type=rank).group_by("leader").agg(pl.col("type").max(), size=pl.len().cast(pl.Int64))
+    return groups.with_columns(type=pl.Series(["person", *kinds]).gather(groups["type"]))

@@ -9,9 +9,7 @@ from graphres.ledger.draft import Draft
 from graphres.pipeline.placement import Placement
 from graphres.pipeline.verify import verify
 from graphres.publish.changes import list_changes
-from graphres.publish.entities import blend_groups, edited_records, entity_names
-from graphres.steps.job import Job
-from graphres.steps.persist import write_texts
+from graphres.publish.entities import blend_groups, edited_records
 
 
 def record(draft: Draft, placement: Placement, difference: Difference) -> None:
@@ -28,33 +26,33 @@ def record(draft: Draft, placement: Placement, difference: Difference) -> None:
         draft.patch(schema.ENTITIES, *differing(entities.select(replaced.columns), replaced, ["pid"]))
     else:  # other fields: all entities have been blended again
         draft.replace(schema.ENTITIES, entities.lazy())
-    refusals = draft.base.table(schema.REFUSALS).filter(~has_end_in(placement.left))
-    frames = []
-    for level, grouping in placement.groupings.items():
-        frames += [refusals.filter(~has_end_in(grouping.vertices["vid"]), level=level), grouping.refusals]
-    draft.put(schema.REFUSALS, pl.concat(frames))
+    draft.put(schema.REFUSALS, refusals(placement))
     changes = list_changes(pl.concat(placement.changes), (members, were), (entities, replaced))
     draft.append(schema.CHANGES, changes.with_columns(run=draft.manifest.run))
+
+
+def refusals(placement: Placement) -> pl.DataFrame:
+    """All of them: those within the scope are decided again."""
+    kept = placement.draft.base.table(schema.REFUSALS).filter(~has_end_in(placement.left))
+    for level, resolution in placement.levels.items():
+        is_reopened = has_end_in(resolution.vertices["vid"]) & (pl.col("level") == level)
+        kept = pl.concat([kept.filter(~is_reopened) if kept.height else kept, resolution.refusals])
+    return kept
 
 
 def _entities(draft: Draft, placement: Placement, were: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of the entities that may have changed, as they are and as they were."""
     old, formed = draft.base.table(schema.MEMBERS), placement.entities
-    scope = placement.groupings["entity"].vertices["vid"]
-    released = were.filter(among("vid", pl.concat([scope, placement.left])))["pid"].drop_nulls()
+    scope = placement.levels["entity"].vertices["vid"]
+    released = were.filter(among("vid", pl.concat([scope, placement.left])))["leader"].drop_nulls()
     # These keep their members, but one of their records has other values.
-    edited = edited_records(draft, old.filter(~among("pid", released)) if old.height else old)["pid"].unique()
-    stake = among("pid", pl.concat([released, edited])) | among("leader", placement.people["leader"])
-    replaced = draft.base.scan(schema.ENTITIES).filter(stake).collect()
-    kept = replaced.filter(~among("pid", released))
+    edited = edited_records(draft, old).filter(~among("leader", released))["leader"].unique()
+    replaced = draft.base.scan(schema.ENTITIES).filter(among("leader", pl.concat([were["leader"], edited]))).collect()
+    kept = replaced.filter(~among("leader", released))
 
-    own = old.filter(among("pid", edited)).join(kept.select("pid", label="leader"), on="pid")
-    values = blend_groups(draft, own).rename({"label": "leader"})
-    reblended = kept.filter(among("pid", edited)).select(*schema.ENTITIES.columns).join(values, on="leader", how="left")
-    names = reblended.select(vid="leader").with_columns(name=entity_names(reblended))
-    write_texts(Job(placement.engine, "entity", draft.manifest.run), "names", names)
-
-    untouched = kept.filter(~among("pid", edited))
-    formed = formed.with_columns(household_pid=pl.lit(None, pl.String), component="leader")
-    entities = pl.concat([formed, reblended, *([untouched] if untouched.height else [])], how="diagonal_relaxed")
-    return entities.update(placement.people, on="leader", include_nulls=True), replaced
+    values = blend_groups(draft, old.filter(among("leader", edited)))
+    reblended = kept.filter(among("leader", edited)).select(*schema.ENTITIES.columns)
+    untouched = kept.filter(~among("leader", edited))
+    frames = [formed, reblended.join(values, on="leader", how="left"), *([untouched] if untouched.height else [])]
+    homes = placement.members.filter(pl.col("vid") == pl.col("leader")).select("leader", "household_pid")
+    return pl.concat(frames, how="diagonal_relaxed").update(homes, on="leader", include_nulls=True), replaced

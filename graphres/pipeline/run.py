@@ -2,9 +2,8 @@
 
 import secrets
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -16,32 +15,20 @@ from graphres.errors import GraphresError, TransientError
 from graphres.ledger.draft import Draft
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.writer import spare_files, writing
+from graphres.pipeline.options import Options
 from graphres.progress import Progress
 from graphres.publish import report
 from graphres.publish.outputs import Outputs
+from graphres.publish.picture import picture
 from graphres.read.sources import Reading
-from graphres.steps.resolve import Stopped
 
 ATTEMPTS = 3
-
-
-@dataclass(frozen=True)
-class Options:
-    full: bool = False
-    shards: int | None = None  # by default, as the job and the memory call for
-    engine: str | None = None
-    until: str | None = None
-    as_of: datetime | None = None  # in UTC, without a zone; by default the start of today
-    allow_deletes: bool = False
-    retrain: bool = False
-    secret: bytes | None = None  # in place of the configuration's or the store's
 
 
 def run(config: Config, options: Options, progress: Progress | None = None) -> dict[str, Any]:
     """Resolve the project's sources and publish the result. Returns the report that run.json holds."""
     progress = progress or Progress()
     for _ in range(ATTEMPTS - 1):
-        # A step that stopped half way leaves the graph stamped "in progress", so the next attempt builds it afresh.
         with suppress(TransientError):
             return _attempt(config, options, progress)
     return _attempt(config, options, progress)
@@ -58,7 +45,6 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
     ):
         secret = options.secret or _secret(config, ledger)
         engine.check(ledger.manifest.store)  # first, so that a wrong password is told at once
-        is_current = engine.stamp() == Stamp.of(ledger.manifest)
         draft = Draft(ledger)
         draft.manifest.run, draft.manifest.version = ledger.manifest.run + 1, version("graphres")
         if draft.manifest.version != ledger.manifest.version:  # whose normalisers and steps may have differed
@@ -66,33 +52,25 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         facts = {"run": draft.manifest.run, "started": now.isoformat(timespec="seconds"), "as_of": as_of.isoformat()}
         with progress.step("find"):
             reading = Reading(config, draft, as_of, options.allow_deletes)
-        is_idle = (
-            is_current
-            and reading.basis() == ledger.manifest.basis
-            and not (options.full or options.retrain or options.until)
-        )
+        is_idle = reading.basis() == ledger.manifest.basis and not (options.full or options.retrain or options.until)
         if is_idle:
             facts = report.unchanged(ledger.manifest.report) | facts
         else:
             from graphres.pipeline.resolve import resolve  # with all of matching, which an idle run does without
 
             draft.manifest.resolved, draft.manifest.token = draft.manifest.run, secrets.token_hex(8)
-            try:
-                facts |= resolve(engine, reading, secret, options, progress, is_current)
-            except Stopped:
-                engine.seal(Stamp.of(draft.manifest, f"stopped after {options.until}"))
-                engine.publish()
-                facts |= {"published": False, "until": options.until, "notices": reading.remarks.notices}
-                return facts | report.timing(progress, started)
+            facts |= resolve(engine, reading, secret, options, progress)
+            if options.until:
+                return facts | {"published": False} | report.timing(progress, started)
             draft.manifest.basis = reading.basis()
+            ledger.forget()
 
-        with progress.step("publish"), ThreadPoolExecutor(1) as beside:
-            sealing = beside.submit(lambda: is_idle or engine.seal(Stamp.of(draft.manifest)))
+        with progress.step("publish"):
             outputs.prepare(draft)
             facts |= {} if is_idle else report.counts(draft)
-            sealing.result()
+            engine.stage(picture(ledger), picture(draft))
         facts |= {"published": True} | report.timing(progress, started)
-        _commit(draft, None if is_idle else engine, outputs, facts)
+        _commit(draft, engine, outputs, facts)
         return facts
 
 
@@ -102,14 +80,13 @@ def _secret(config: Config, ledger: Ledger) -> bytes:
     return (ledger.path / "secret").read_bytes()
 
 
-def _commit(draft: Draft, engine: Engine | None, outputs: Outputs, facts: dict[str, Any]) -> None:
+def _commit(draft: Draft, engine: Engine, outputs: Outputs, facts: dict[str, Any]) -> None:
     draft.manifest.report = facts
     draft.manifest.runs.append(report.brief(facts))
     draft.commit()
     try:
         spare_files(draft.base.manifest, draft)
-        if engine:
-            engine.publish()
+        engine.publish(Stamp.of(draft.manifest))
         outputs.deliver(facts)
     except (OSError, GraphresError) as error:
         raise GraphresError(

@@ -11,7 +11,7 @@ def list_changes(lineage: pl.DataFrame, members: Versions, entities: Versions) -
     """Add to what `lineage` says of PIDs that began or ended those that lived on with other members or values."""
     if members[1].is_empty() and entities[1].is_empty():
         return lineage
-    now, before = (rows.drop("leader", "component") for rows in entities)
+    now, before = (rows.drop("leader") for rows in entities)
     homes = members[0].filter(level="household"), members[1].filter(level="household")
     changed = {
         "entity": [differing(now, before, ["pid"])[0]["pid"], _moved(members, "digest", "pid")],

@@ -17,10 +17,10 @@ _OTHER_NAMES = ("title", "company", "companyname", "organisation", "organization
 
 
 def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
-    """`label` and a `stored` column for each field, for the groups of these members that have a record."""
+    """`leader` and a `stored` column for each field, for the groups of these members that have a record."""
     sources = {name: state for name, state in ledger.manifest.sources.items() if state.fields}
     fields = dict.fromkeys(stored(field) for state in sources.values() for field in state.fields.values())
-    records = members.filter(kind="record").select("source", "id", "label", alone=pl.len().over("label") == 1)
+    records = members.filter(kind="record").select("source", "id", label="leader", alone=pl.col("leader").is_unique())
     frames, together = [pl.DataFrame(schema={"label": pl.Int64, **dict.fromkeys(fields, pl.String)})], {}
     for name, state in sources.items():
         own = records.filter(source=name)
@@ -33,7 +33,7 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     blended = pl.concat([frames[0].select("label"), *(rows.select("label") for rows in together.values())]).unique()
     for field, golden in blend(together, sources):
         blended = blended.join(golden.select("label", pl.col("value").alias(stored(field))), on="label", how="left")
-    return pl.concat([*frames, blended], how="diagonal")
+    return pl.concat([*frames, blended], how="diagonal").rename({"label": "leader"})
 
 
 def edited_records(draft: Draft, members: pl.DataFrame) -> pl.DataFrame:
@@ -51,13 +51,12 @@ def edited_records(draft: Draft, members: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def entity_names(entities: pl.DataFrame) -> pl.Series:
+def entity_name(columns: list[str]) -> pl.Expr:
     """What to call each entity in the graph, where a field's name says that it is one."""
-    fields = {folded(column[1:]): column for column in entities.columns if column.startswith(":")}
+    fields = {folded(column[1:]): column for column in columns if column.startswith(":")}
 
     def first_of(names: tuple[str, ...]) -> pl.Expr:
         return pl.coalesce(pl.lit(None, pl.String), *(pl.col(fields[name]) for name in names if name in fields))
 
     parts = pl.concat_str(first_of(_GIVEN_NAMES), first_of(_FAMILY_NAMES), separator=" ", ignore_nulls=True)
-    name = pl.coalesce(first_of(_WHOLE_NAMES), pl.when(parts != "").then(parts), first_of(_OTHER_NAMES))
-    return entities.with_columns(name=name)["name"]
+    return pl.coalesce(first_of(_WHOLE_NAMES), pl.when(parts != "").then(parts), first_of(_OTHER_NAMES))

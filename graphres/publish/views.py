@@ -27,12 +27,16 @@ PRUNING_REASON = (
 
 
 def members(ledger: Ledger) -> pl.LazyFrame:
-    return ledger.scan(schema.MEMBERS).select("kind", "source", "id", "pid", "household_pid").sort("source", "id")
+    return (
+        ledger.scan(schema.MEMBERS)
+        .select(pl.col("kind").cast(pl.String), "source", "id", "pid", "household_pid")
+        .sort("source", "id")
+    )
 
 
 def entities(ledger: Ledger) -> pl.LazyFrame:
     """A field whose name is taken by one of the first four columns gets the prefix `field_`."""
-    table = ledger.scan(schema.ENTITIES).drop("leader", "component")
+    table = ledger.scan(schema.ENTITIES).drop("leader")
     fields = [column for column in table.collect_schema() if column not in _ENTITY_COLUMNS]
     names = {}
     for column in fields:

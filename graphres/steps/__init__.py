@@ -1,7 +1,5 @@
-"""The resolution steps. Each module drives one step's queries (loops, shards) and computes nothing itself.
-
-The steps take members, edges, rules and prior groups, and give back assignments and decisions. They know
-nothing of the ledger. `resolve.Resolution` runs them in order.
+"""The resolution steps. Each takes frames of vertices and edges, has the database work on them a shard at a time,
+and gives back its decisions. They know nothing of the ledger. `resolve.Resolution` runs them in order.
 """
 
 STEPS = ("load", "prune_degree", "scope", "hashmin", "shard", "prune_betweenness", "cluster", "group", "persist")

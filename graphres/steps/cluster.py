@@ -4,21 +4,37 @@ A component with no score against and no broken constraint is one group. In the 
 tier by tier (`tiers`), in rounds of merges, and every merge is checked against the constraints.
 """
 
+from dataclasses import dataclass
+
 import polars as pl
 
+from graphres.frames import among, both_ways, has_end_in
+from graphres.graph.model import ENDS, QUOTA
 from graphres.steps import tiers
-from graphres.steps.job import Job
+from graphres.steps.hashmin import LABELS
+from graphres.steps.job import Job, constants
 
-TABLES = ("TmpCluster", "TMP_TIE")
 _APART = {"src": pl.Int64, "dst": pl.Int64, "worst": pl.Int64, "clash": pl.Boolean, "quota": pl.Int64}
 
 
-def cluster(job: Job, quotas: dict[int, str]) -> pl.DataFrame:
-    """Label each vertex with its group. Returns the refused merges, as (src, dst, level, reason).
+@dataclass(frozen=True)
+class Clustering:
+    labels: pl.DataFrame  # (vid, label) for the vertices of contested components: the smallest vid of its group
+    disowned: pl.Series  # the identifiers that several claim, and that are given to nobody
+    refusals: pl.DataFrame  # (src, dst, reason)
 
-    `quotas` gives the words for each limit.
-    """
-    apart = pl.concat([cluster_shard(job, shard) for shard in range(job.shards)])
+
+def cluster(job: Job, vertices: pl.DataFrame, edges: pl.DataFrame, quotas: dict[int, str]) -> Clustering:
+    """Split the contested components. A vertex's `label` names its component; `quotas` words each limit."""
+    labels, apart, disowned = [pl.DataFrame(schema=LABELS)], [pl.DataFrame(schema=_APART)], [vertices["vid"].clear()]
+    for (shard,) in job.split("component", _contested(vertices, edges)):
+        ties = _within(shard, edges)
+        found, refused = _merge_all(job, shard, ties)
+        if len(unowned := _unowned(shard, ties, refused)):
+            found, refused = _merge_all(job, shard.filter(~among("vid", unowned)), ties.filter(~has_end_in(unowned)))
+        labels.append(found.with_columns(label=pl.col("vid").min().over("label")))
+        apart.append(refused)
+        disowned.append(unowned)
     limit = pl.col("quota").replace_strict(quotas, default=None, return_dtype=pl.String)
     reason = (
         pl.when(pl.col("worst") == tiers.CANNOT)
@@ -27,36 +43,68 @@ def cluster(job: Job, quotas: dict[int, str]) -> pl.DataFrame:
         .then(pl.lit("different entity types"))
         .otherwise(limit.fill_null("scored against"))
     )
-    refusals = apart.select("src", "dst", level=pl.lit(job.level), reason=reason)
-    job.engine.load("REFUSED", refusals)
-    return refusals
+    return Clustering(pl.concat(labels), pl.concat(disowned), pl.concat(apart).select(*ENDS, reason=reason))
 
 
-def cluster_shard(job: Job, shard: int) -> pl.DataFrame:
-    if not sum(job.run(f"cluster/contest_{cause}", shard=shard) for cause in ("edges", "limits", "types")):
-        return pl.DataFrame(schema=_APART)
-    _merge_all(job, shard)
-    if job.run("cluster/disown"):
-        job.run("prune_betweenness/members")
-        job.engine.drop(*TABLES)
-        _merge_all(job, shard)
-    apart = job.read("cluster/refusals", _APART)
-    job.run("cluster/relabel")
-    job.engine.drop(*TABLES)
-    return apart
+def _merge_all(job: Job, vertices: pl.DataFrame, ties: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each vertex with the head of its cluster, and the edges of evidence whose ends stayed apart."""
+    with job.tables(TmpCluster=_clusters(vertices, ties), TMP_TIE=ties):
+        current = 1
+        for tier in ties.filter(pl.col("tier") > 0)["tier"].unique().sort():
+            while job.run("cluster/choose", tier=tier, round=current):
+                job.run("cluster/merge", round=current)
+                while job.run("cluster/jump", round=current):
+                    pass
+                job.run("cluster/absorb", round=current)
+                if vertices["quota"].max():
+                    job.run("cluster/absorb_quotas", round=current)
+                current += 1
+        result = job.read("cluster/labels", LABELS), job.read("cluster/refusals", _APART)
+    return result
 
 
-def _merge_all(job: Job, shard: int) -> None:
-    job.engine.create(*TABLES)
-    job.fill("TmpCluster", "cluster/vertices", shard=shard)
-    job.fill("TMP_TIE", "cluster/edges")
-    job.run("cluster/bind")
-    current = 1
-    for tier in job.read("cluster/tiers", {"tier": pl.Int64})["tier"].sort():
-        while job.run("cluster/choose", tier=tier, round=current):
-            job.run("cluster/merge", round=current)
-            while job.run("cluster/jump", round=current):
-                pass
-            job.run("cluster/absorb", round=current)
-            job.run("cluster/absorb_quotas", round=current)
-            current += 1
+def _contested(vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+    """The vertices of each component with an edge against, too many under a limit, or `mixed` entity types."""
+    against = _within(vertices, edges.filter(pl.col("tier") < 0))["src"]
+    limited = vertices.filter(pl.col("quota") > 0)
+    over = limited.filter(pl.len().over("label", "quota") > pl.col("quota") % QUOTA)["label"]
+    records = vertices.filter(pl.col("type") != "")
+    several = records["type"].n_unique() > 1
+    mixed = (records.filter(pl.col("type").n_unique().over("label") > 1) if several else records.clear())["label"]
+    labels = pl.concat([vertices.filter(among("vid", against))["label"], over, mixed])
+    return vertices.filter(among("label", labels)).with_columns(mixed=among("label", mixed))
+
+
+def _within(vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+    """The edges whose ends are in one component of these vertices."""
+    ends = edges.join(vertices.select("label", src="vid"), on="src")
+    return ends.join(vertices.select("label", dst="vid"), on=["dst", "label"]).drop("label")
+
+
+def _clusters(vertices: pl.DataFrame, ties: pl.DataFrame) -> pl.DataFrame:
+    """Each vertex as a cluster of its own. `bound` is 2 under a hard constraint, 1 with only a score against."""
+    against = both_ways(ties.filter(pl.col("tier") < 0))
+    quota = pl.col("quota").cast(pl.Int64)
+    is_constrained = (
+        (quota > 0)
+        | (pl.col("mixed") & (pl.col("type") != ""))
+        | among("vid", against.filter(tier=tiers.CANNOT)["src"])
+    )
+    return vertices.select(
+        "vid",
+        label="vid",
+        bound=pl.when(is_constrained).then(2).otherwise(among("vid", against["src"]).cast(pl.Int64)),
+        records=(pl.col("role") == "record").cast(pl.Int64),
+        type=pl.when("mixed").then("type").otherwise(pl.lit("")),
+        quotas=pl.concat_list(pl.when(quota > 0).then(quota * QUOTA + 1)).list.drop_nulls(),
+    ).with_columns(**constants(choice=0, chose=0, merged=0), eager=False)
+
+
+def _unowned(vertices: pl.DataFrame, ties: pl.DataFrame, refused: pl.DataFrame) -> pl.Series:
+    """The identifiers with shared = "nobody" that are the weaker end of a refused link, and that no must-link holds."""
+    held = both_ways(ties.filter(tier=tiers.MUST))["src"]
+    shared = vertices.filter(~among("vid", held), shared="nobody").select("role", "quota", src="vid")
+    cuts = both_ways(refused.select(ENDS)).join(shared, on="src")
+    cuts = cuts.join(vertices.select(dst="vid", other="role", other_quota="quota"), on="dst")
+    yields = (pl.col("role") == "weak") | ((pl.col("quota") == 0) & (pl.col("other_quota") > 0))
+    return cuts.filter((pl.col("other") == "record") | ((pl.col("other") == "strong") & yields))["src"].unique()

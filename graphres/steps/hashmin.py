@@ -2,32 +2,35 @@
 
 import polars as pl
 
-from graphres.steps.job import Job
+from graphres.frames import relabelled
+from graphres.steps.job import Job, constants, vertices_of
+
+LABELS = {"vid": pl.Int64, "label": pl.Int64}
 
 
-def hashmin(job: Job) -> int:
-    """Label each vertex in scope with the smallest vid of its component. Returns the last round's number."""
-    rounds = propagate(job, after=0)
-    job.run("hashmin/members")
-    if job.level == "household":
-        job.run("hashmin/people")
-    return rounds
+def hashmin(job: Job, edges: pl.DataFrame) -> pl.DataFrame:
+    """(vid, label): each vertex but the smallest of its component, with the vid of that one.
 
-
-def propagate(job: Job, after: int) -> int:
-    """Spread labels from the vertices that moved in round `after` until none moves.
-
-    Each round hooks whole trees onto their lowest neighbour and flattens them by pointer jumping, as in
-    Shiloach and Vishkin's algorithm, so a chain of n vertices takes O(log n) rounds.
+    Components are not known yet, so a shard here is a share of the edges. Each joins what the earlier ones found.
     """
-    current = after + 1
-    while job.run("hashmin/hook", round=current):
-        while job.run("hashmin/jump", round=current):
-            pass
-        current += 1
-    return current
+    labels = pl.DataFrame(schema=LABELS)
+    for (share,) in job.split("src", edges.select("src", "dst")):
+        if labels.height:
+            share = share.select(relabelled(end, labels) for end in share.columns)
+            share = share.filter(pl.col("src") != pl.col("dst")).unique()
+        found = _propagate(job, share)
+        labels = pl.concat([labels.with_columns(relabelled("label", found)), found])
+    return labels
 
 
-def labels(job: Job) -> pl.DataFrame:
-    """(vid, label, live) for every vertex in scope."""
-    return job.read("hashmin/labels", {"vid": pl.Int64, "label": pl.Int64, "live": pl.Boolean})
+def _propagate(job: Job, edges: pl.DataFrame) -> pl.DataFrame:
+    """Each round hooks whole trees onto their lowest neighbour and flattens them by pointer jumping, as in
+    Shiloach and Vishkin's algorithm, so a chain of n vertices takes O(log n) rounds."""
+    with job.tables(TmpVertex=vertices_of(edges).with_columns(label="vid", **constants(moved=0)), TMP_EDGE=edges):
+        current = 1
+        while job.run("hashmin/hook", round=current):
+            while job.run("hashmin/jump", round=current):
+                pass
+            current += 1
+        labels = job.read("hashmin/labels", LABELS)
+    return labels

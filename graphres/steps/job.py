@@ -1,32 +1,58 @@
 """What every step is given."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from graphres.config.identifiers import Level
 from graphres.engines.base import Engine, Param
 from graphres.steps.tiers import PARAMS
 
 
 @dataclass(frozen=True)
 class Job:
-    """One level of one run. Its methods are the engine's, with the parameters that all queries share."""
+    """An engine, with the parameters that all queries share, and the number of shards to work in."""
 
     engine: Engine
-    level: Level
-    number: int  # of the run; vertices that it touches are marked with it
     shards: int = 1
 
+    @contextmanager
+    def tables(self, **frames: pl.DataFrame | None) -> Iterator[None]:
+        """Working tables that hold these frames, for the length of the block. `Engine.begin` clears up after errors."""
+        self.engine.create(*frames)
+        for table, frame in frames.items():
+            if frame is not None:
+                self.engine.load(table, frame)
+        yield
+        self.engine.drop(*frames)
+
+    def split(self, by: str, *frames: pl.DataFrame) -> Iterator[list[pl.DataFrame]]:
+        """Each shard's rows of the frames, where the first has any. `by` holds hashes, so the spread is even."""
+        for shard in range(self.shards):
+            parts = [frame.filter(shard_of(by, self.shards) == shard) if self.shards > 1 else frame for frame in frames]
+            if parts[0].height:
+                yield parts
+
     def run(self, query: str, **params: Param) -> int:
-        return self.engine.run(query, **self._with(params))
+        return self.engine.run(query, **PARAMS, **params)
 
     def fill(self, table: str, query: str, **params: Param) -> int:
-        return self.engine.fill(table, query, **self._with(params))
+        return self.engine.fill(table, query, **PARAMS, **params)
 
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
-        return self.engine.read(query, schema, **self._with(params))
+        return self.engine.read(query, schema, **PARAMS, **params)
 
-    def _with(self, params: dict[str, Param]) -> dict[str, Param]:
-        return {**PARAMS, "run": self.number, "level": self.level, "shards": self.shards, **params}
+
+def shard_of(component: str, shards: int) -> pl.Expr:
+    return pl.col(component) % shards
+
+
+def constants(**numbers: int) -> dict[str, pl.Expr]:
+    return {name: pl.lit(number, pl.Int64) for name, number in numbers.items()}
+
+
+def vertices_of(edges: pl.DataFrame) -> pl.DataFrame:
+    """The vids at their ends."""
+    return pl.concat([edges["src"], edges["dst"]]).unique().to_frame("vid")

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from graphres.steps.job import Job
+from graphres.frames import relabelled
+from graphres.steps.hashmin import hashmin
+from graphres.steps.job import Job, constants
 
-TABLES = ("TmpPrior", "TMP_HELD", "TMP_OVERLAP")
+COUNTED = 2**21  # shared anchors and members are each counted up to this, to be packed into one number
+
 _PAIRS = {"prior": pl.Int64, "label": pl.Int64}
 _ORIGINS = {**_PAIRS, "shares_anchor": pl.Boolean}
 
@@ -20,36 +23,42 @@ class Matching:
     origins: pl.DataFrame  # where each group with no partner came from; also has `shares_anchor`
 
 
-def persist(job: Job, priors: pl.DataFrame, held: pl.DataFrame) -> Matching:
+def persist(job: Job, overlaps: pl.DataFrame) -> Matching:
     """Find the stable matching: first with priors that share an anchor, active and then former; then with the rest.
 
     So a record that returns takes its PID back from the one that its stray cookies were given meanwhile.
 
-    `priors` is (vid, active, anchored), numbered from the oldest. `held` is (src, dst, anchors, members, since):
-    what each vertex brings to a group's overlap with a prior, and the run from which it has held that PID.
+    `overlaps` has a row for each group (`label`) and `prior`, numbered from the oldest, that share members: how many
+    `anchors` and `members`, the run `since` which one has held that PID, and if the prior is `active` and `anchored`.
     """
-    if held.is_empty():
-        return Matching(pl.DataFrame(schema=_PAIRS), pl.DataFrame(schema=_PAIRS), pl.DataFrame(schema=_ORIGINS))
-    job.engine.create(*TABLES)
-    job.engine.load("TmpPrior", priors.with_columns(partner=pl.lit(-1, pl.Int64), claim=pl.lit(0, pl.Int64)))
-    job.engine.load("TMP_HELD", held)
-    for shard in range(job.shards):
-        job.fill("TMP_OVERLAP", "persist/overlap", shard=shard)
-    kinds = held.join(priors, left_on="dst", right_on="vid").select(pl.col("anchors") > 0, "active").unique()
-    for anchored, active in sorted(kinds.iter_rows(), reverse=True):
-        while sum(job.run("persist/propose", shard=n, anchored=anchored, active=active) for n in range(job.shards)):
-            pass
-    matching = Matching(
-        job.read("persist/partners", _PAIRS), job.read("persist/heirs", _PAIRS), job.read("persist/origins", _ORIGINS)
+    is_eligible = (pl.col("anchors") > 0) | ~pl.col("anchored")
+    is_unrivalled = overlaps.select(pl.col("label").is_unique() & pl.col("prior").is_unique() & is_eligible).to_series()
+    partners = [overlaps.filter(is_unrivalled).select(*_PAIRS)]
+    heirs, origins = [pl.DataFrame(schema=_PAIRS)], [pl.DataFrame(schema=_ORIGINS)]
+    for (shard,) in job.split("joint", _with_joint_components(job, overlaps.filter(~is_unrivalled))):
+        priors = shard.select("active", "anchored", vid="prior").unique().with_columns(**constants(partner=-1, claim=0))
+        with job.tables(TmpGroup=shard.select(vid="label").unique(), TmpPrior=priors, TMP_OVERLAP=_ranked(shard)):
+            kinds = shard.select(pl.col("anchors") > 0, "active").unique()
+            for anchored, active in sorted(kinds.iter_rows(), reverse=True):
+                while job.run("persist/propose", anchored=anchored, active=active):
+                    pass
+            partners.append(job.read("persist/partners", _PAIRS))
+            heirs.append(job.read("persist/heirs", _PAIRS))
+            origins.append(job.read("persist/origins", _ORIGINS))
+    return Matching(pl.concat(partners), pl.concat(heirs), pl.concat(origins))
+
+
+def _ranked(overlaps: pl.DataFrame) -> pl.DataFrame:
+    """`weight` orders by shared anchors, then shared members. `claim` breaks its ties for the earliest holder."""
+    anchors, members = (pl.col(name).clip(upper_bound=COUNTED - 1) for name in ("anchors", "members"))
+    weight = anchors * COUNTED + members
+    return overlaps.select(
+        src="label", dst="prior", anchors="anchors", weight=weight, claim=weight * COUNTED - pl.col("since")
     )
-    job.engine.drop(*TABLES)
-    return matching
 
 
-def write_texts(job: Job, what: str, texts: pl.DataFrame) -> None:
-    """Set the "pids" or "names" of the level's group vertices from rows of vid and pid, or name."""
-    if not texts.is_empty():
-        job.engine.create("TmpText")
-        job.engine.load("TmpText", texts)
-        job.run(f"persist/{job.level}/{what}")
-        job.engine.drop("TmpText")
+def _with_joint_components(job: Job, overlaps: pl.DataFrame) -> pl.DataFrame:
+    """Groups that share a prior must share a shard. A prior stands for a moment as a negative vid."""
+    ends = overlaps.select(src="label", dst=-1 - pl.col("prior"))
+    labels = hashmin(job, ends if job.shards > 1 else ends.clear())
+    return overlaps.with_columns(relabelled("label", labels).alias("joint"))

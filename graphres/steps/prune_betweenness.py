@@ -1,7 +1,11 @@
-"""prune_betweenness: exclude weak identifiers that bridge dense groups, such as a library's cookie."""
+"""prune_betweenness: find weak identifiers that bridge dense groups, such as a library's cookie."""
 
-from graphres.steps.hashmin import propagate
-from graphres.steps.job import Job
+import polars as pl
+
+from graphres.frames import among, both_ways
+from graphres.graph.model import ENDS
+from graphres.steps import tiers
+from graphres.steps.job import Job, constants
 
 RADIUS = 4  # paths of up to this many hops count: cookie, email, bridge, email, cookie
 UNIT = 1_000_000  # betweenness is held in millionths, as integers give one answer on every engine
@@ -12,32 +16,31 @@ LARGE = 200  # above this size, a component is suspect whatever it holds
 EXACT = 256  # sources that reach no more vertices than this are all searched; others are sampled
 BATCH_PATHS = 2_000_000  # shortest paths held at one time
 
-TABLES = ("TmpSuspect", "TMP_NEAR")
+
+def prune_betweenness(job: Job, vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.Series:
+    """The bridges among `vertices`, which have their `component`. `edges` are the evidence for."""
+    found = [pl.Series("vid", dtype=pl.Int64)]
+    for (suspects,) in job.split("component", _suspects(vertices)):
+        spokes = both_ways(edges.filter(among("src", suspects["vid"])).select(*ENDS, "tier"))
+        suspects = suspects.join(_candidates(suspects, spokes), on="vid", how="left")
+        suspects = suspects.filter(pl.col("candidate").is_not_null().any().over("component"))
+        if suspects.height:
+            near = spokes.filter(among("src", suspects["vid"])).select(ENDS).unique()
+            with job.tables(TmpSuspect=searchable(suspects), TMP_NEAR=near):
+                betweenness(job)
+                rows = job.read("prune_betweenness/bridges", {"vid": pl.Int64}, unit=UNIT, branch=BRANCH, side=SIDE)
+            found.append(rows["vid"])
+    return pl.concat(found)
 
 
-def prune_betweenness(job: Job, last_round: int) -> None:
-    """Prune bridges a shard at a time, then label the pieces of the components that they held together."""
-    if sum(_prune_shard(job, shard) for shard in range(job.shards)):
-        job.run("prune_betweenness/members")
-        job.run("prune_betweenness/breach", round=last_round + 1)
-        job.run("prune_betweenness/unlabel", round=last_round + 1)
-        propagate(job, after=last_round + 1)
-
-
-def _prune_shard(job: Job, shard: int) -> int:
-    if not job.run("prune_betweenness/measure", shard=shard, smallest=SMALLEST, large=LARGE):
-        return 0
-    job.run("prune_betweenness/loosen", shard=shard)
-    if not job.run("prune_betweenness/nominate", shard=shard, branch=BRANCH, large=LARGE):
-        return 0
-    job.run("prune_betweenness/suspect", shard=shard)
-    job.engine.create(*TABLES)
-    job.fill("TmpSuspect", "prune_betweenness/vertices", shard=shard, radius=RADIUS)
-    job.fill("TMP_NEAR", "prune_betweenness/edges")
-    betweenness(job)
-    pruned = job.run("prune_betweenness/prune", unit=UNIT, branch=BRANCH, side=SIDE)
-    job.engine.drop(*TABLES)
-    return pruned
+def searchable(suspects: pl.DataFrame) -> pl.DataFrame:
+    """The rows of TmpSuspect. `distance` is to the nearest candidate, and starts out of reach."""
+    return suspects.select(
+        "vid",
+        "size",
+        candidate=pl.col("candidate").fill_null(0),
+        distance=pl.col("candidate").is_null().cast(pl.Int64) * RADIUS,
+    ).with_columns(**constants(ball=1, stride=0, flow=0, reach=0))
 
 
 def betweenness(job: Job) -> None:
@@ -50,11 +53,47 @@ def betweenness(job: Job) -> None:
         job.run("prune_betweenness/survey")
     batches = 1 + job.run("prune_betweenness/sample", radius=RADIUS, exact=EXACT) // BATCH_PATHS
     for batch in range(batches):
-        job.engine.create("TMP_PATH")
-        job.fill("TMP_PATH", "prune_betweenness/start", batch=batch, batches=batches, unit=UNIT)
-        for hops in range(2, RADIUS + 1):
-            job.fill("TMP_PATH", "prune_betweenness/extend", hops=hops, unit=UNIT)
-        for hops in range(RADIUS - 1, 0, -1):
-            job.fill("TMP_PATH", "prune_betweenness/depend", hops=hops)
-        job.run("prune_betweenness/total", radius=RADIUS)
-        job.engine.drop("TMP_PATH")
+        with job.tables(TMP_PATH=None):
+            job.fill("TMP_PATH", "prune_betweenness/start", batch=batch, batches=batches, unit=UNIT)
+            for hops in range(2, RADIUS + 1):
+                job.fill("TMP_PATH", "prune_betweenness/extend", hops=hops, unit=UNIT)
+            for hops in range(RADIUS - 1, 0, -1):
+                job.fill("TMP_PATH", "prune_betweenness/depend", hops=hops)
+            job.run("prune_betweenness/total", radius=RADIUS)
+
+
+def _suspects(vertices: pl.DataFrame) -> pl.DataFrame:
+    """The vertices of each component that is LARGE or has several strong identifiers of one type, with its `size`."""
+    if not (vertices["role"] == "weak").any():
+        return vertices.clear()
+    sized = vertices.select("vid", "component", "role", "source", "quota", size=pl.len().over("component"))
+    sized = sized.filter(pl.col("size") >= SMALLEST).cast({"size": pl.Int64})
+    rivals = sized.filter(role="strong").filter(pl.len().over("component", "source") > 1)["component"]
+    return sized.filter((pl.col("size") > LARGE) | among("component", rivals))
+
+
+def _candidates(suspects: pl.DataFrame, spokes: pl.DataFrame) -> pl.DataFrame:
+    """(vid, candidate): the weak identifiers that might bridge groups, each with its degree.
+
+    A record or strong identifier is loose if no limit protects it, whether its own or a linked identifier's. A
+    candidate joins a loose vertex to another record or strong identifier or, in a LARGE component, has no protected
+    neighbour. Where limits keep all its neighbours apart anyway, a shared identifier is left to go to its main user.
+    So is an end of a must-link, and one whose component is too small for it to score BRANCH.
+    """
+    firm = suspects.filter(pl.col("role") != "weak")
+    protected = spokes.filter(among("dst", firm.filter(pl.col("quota") > 0, role="strong")["vid"]))["src"]
+    loose = firm.filter(~among("vid", protected), quota=0)["vid"]
+    weak = suspects.filter(role="weak").select("size", src="vid")
+    around = (
+        spokes.join(weak, on="src")
+        .with_columns(firm=among("dst", firm["vid"]), loose=among("dst", loose))
+        .group_by("size", vid="src")
+        .agg(pl.col("firm", "loose").sum(), pl.col("tier").min(), candidate=pl.len().cast(pl.Int64))
+    )
+    size, degree = pl.col("size"), pl.col("candidate")
+    return around.filter(
+        pl.col("tier") > tiers.MUST,
+        degree > 1,
+        (size - 1) * (size - 2) > BRANCH * degree * (degree - 1),
+        (pl.col("firm") > 1) & (pl.col("loose") > 0) | (size > LARGE) & (pl.col("firm") == pl.col("loose")),
+    ).select("vid", "candidate")

@@ -1,16 +1,20 @@
-"""prune_degree: exclude hub identifiers, such as a shop's phone number or an office's IP address."""
+"""prune_degree: find hub identifiers, such as a shop's phone number or an office's IP address."""
 
-from graphres.steps.job import Job
+import polars as pl
+
+from graphres.steps.job import Job, vertices_of
+
+HUBS = {"vid": pl.Int64, "crowd": pl.Int64, "crowded_by": pl.String}
 
 
-def prune_degree(job: Job) -> None:
-    """Recount the touched identifiers. At the household level, people then keep one identifier of each type."""
-    job.run("prune_degree/forget")
-    job.run(f"prune_degree/{job.level}/count")
-    job.run(f"prune_degree/{job.level}/ripple")
-    job.run("prune_degree/apply")
-    if job.level == "household":
-        job.run("prune_degree/household/touch_kept")
-        job.run("prune_degree/household/release")
-        job.fill("KEEPS", "prune_degree/household/keep")
-        job.run("prune_degree/household/touch_kept")
+def prune_degree(job: Job, spokes: pl.DataFrame) -> pl.DataFrame:
+    """The identifiers that have more neighbours of one type than that type's cap.
+
+    `spokes` is (src, dst, type, cap): an identifier, one of its neighbours, and that neighbour's type and cap.
+    """
+    found = [pl.DataFrame(schema=HUBS)]
+    crowded = spokes.filter(pl.len().over("src") > pl.col("cap").min().over("src"))
+    for (edges,) in job.split("src", crowded):
+        with job.tables(TmpCounted=vertices_of(edges), TMP_SEEN=edges):
+            found.append(job.read("prune_degree/hubs", HUBS))
+    return pl.concat(found)

@@ -1,66 +1,90 @@
 """Runs the steps of one level in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from graphres.config.identifiers import Level
+from graphres.frames import among, has_end_in, relabelled
 from graphres.progress import Progress
-from graphres.steps import scope
 from graphres.steps.cluster import cluster
-from graphres.steps.hashmin import hashmin, labels
-from graphres.steps.job import Job
+from graphres.steps.hashmin import hashmin
+from graphres.steps.job import Job, shard_of
 from graphres.steps.prune_betweenness import prune_betweenness
 from graphres.steps.prune_degree import prune_degree
-from graphres.steps.shard import shard
+from graphres.steps.scope import Scope
+
+REFUSALS = {"src": pl.Int64, "dst": pl.Int64, "level": pl.String, "reason": pl.String}
 
 
 class Stopped(Exception):
     """The step that --until names has finished."""
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """What the steps decided about one level's scope."""
-
-    vertices: pl.DataFrame  # vid, component, label (null if it is in no group)
-    refusals: pl.DataFrame  # src, dst, level, reason
-
-
-@dataclass(frozen=True)
+@dataclass
 class Resolution:
     job: Job
+    level: Level
     progress: Progress
     until: str | None = None
 
+    # What has been decided so far: `vid` and, as the steps go, `pruned`, `component`, `shard` and `label`,
+    # which is the smallest vid of the vertex's group, or null if it is in none.
+    vertices: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"vid": pl.Int64}))
+    refusals: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REFUSALS))
+
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
-        with self.progress.step(name, self.job.level) as step:
+        with self.progress.step(name, self.level) as step:
             yield
         if step.title == self.until:
             raise Stopped
 
-    def form_groups(self, load: Callable[[Job], None], quotas: dict[int, str]) -> Grouping:
-        """Every step before `group`. The scope stays in the graph until `finish`."""
-        job = self.job
+    def form_groups(self, scope: Scope, quotas: dict[int, str]) -> None:
+        """Every step before `group`."""
         with self.step("load"):
-            load(job)
+            spokes = scope.spokes()
         with self.step("prune_degree"):
-            prune_degree(job)
+            self.vertices = scope.recounted(prune_degree(self.job, spokes))
+            del spokes
         with self.step("scope"):
-            scope.scope(job)
+            self.vertices, edges = scope.around(self.vertices)
         with self.step("hashmin"):
-            last_round = hashmin(job)
-            components = labels(job).select("vid", component="label")
+            labels = hashmin(self.job, edges.filter(pl.col("tier") > 0))
+            self._set(component=relabelled("vid", labels))
         with self.step("shard"):
-            shard(job)
+            self._set(shard=shard_of("component", self.job.shards))
+            joined = among("component", labels["label"])  # a vertex that is alone needs no further step
         with self.step("prune_betweenness"):
-            prune_betweenness(job, last_round)
+            edges = self._prune_bridges(self.vertices.filter(joined), edges)
         with self.step("cluster"):
-            refusals = cluster(job, quotas)
-            groups = labels(job).select("vid", label=pl.when("live").then("label"))
-        return Grouping(components.join(groups, on="vid"), refusals)
+            clustering = cluster(self.job, self.vertices.filter(joined).drop_nulls("label"), edges, quotas)
+            self._set(label=relabelled("vid", clustering.labels, "label"))
+            self._prune(clustering.disowned, "shared")
+            self.refusals = clustering.refusals.with_columns(level=pl.lit(self.level)).select(*REFUSALS)
 
-    def finish(self) -> None:
-        self.job.engine.drop(*scope.TABLES)
+    def _prune_bridges(self, joined: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+        """Label the components, or the pieces of those that bridges held together. Returns the edges that are left."""
+        bridges = prune_betweenness(self.job, joined, edges.filter(pl.col("tier") > 0))
+        self._set(label=pl.when("live").then("component"))
+        if bridges.is_empty():
+            return edges
+        broken = joined.filter(among("component", joined.filter(among("vid", bridges))["component"]))["vid"]
+        edges = edges.filter(~has_end_in(bridges))
+        pieces = hashmin(self.job, edges.filter(pl.col("tier") > 0, among("src", broken)))
+        self._set(label=pl.when(among("vid", broken)).then(relabelled("vid", pieces)).otherwise("label"))
+        self._prune(bridges, "betweenness")
+        return edges
+
+    def _prune(self, vids: pl.Series, reason: str) -> None:
+        if len(vids):
+            is_pruned = among("vid", vids)
+            self._set(
+                pruned=pl.when(is_pruned).then(pl.lit(reason)).otherwise("pruned"),
+                label=pl.when(~is_pruned).then("label"),
+            )
+
+    def _set(self, **columns: pl.Expr) -> None:
+        self.vertices = self.vertices.with_columns(**columns)

@@ -8,10 +8,9 @@ CREATE CONSTRAINT graphres_vertex IF NOT EXISTS FOR (n:TmpVertex) REQUIRE n.vid 
 CREATE CONSTRAINT graphres_suspect IF NOT EXISTS FOR (n:TmpSuspect) REQUIRE n.vid IS UNIQUE;
 CREATE CONSTRAINT graphres_cluster IF NOT EXISTS FOR (n:TmpCluster) REQUIRE n.vid IS UNIQUE;
 CREATE CONSTRAINT graphres_prior IF NOT EXISTS FOR (n:TmpPrior) REQUIRE n.vid IS UNIQUE;
-CREATE CONSTRAINT graphres_text IF NOT EXISTS FOR (n:TmpText) REQUIRE n.vid IS UNIQUE;
+CREATE CONSTRAINT graphres_group IF NOT EXISTS FOR (n:TmpGroup) REQUIRE n.vid IS UNIQUE;
+CREATE CONSTRAINT graphres_counted IF NOT EXISTS FOR (n:TmpCounted) REQUIRE n.vid IS UNIQUE;
 CREATE INDEX graphres_member_id IF NOT EXISTS FOR (n:Member) ON (n.id);
-CREATE INDEX graphres_member_component IF NOT EXISTS FOR (n:Member) ON (n.component);
-CREATE INDEX graphres_entity_component IF NOT EXISTS FOR (n:Entity) ON (n.component);
 CREATE INDEX graphres_entity_pid IF NOT EXISTS FOR (n:Entity) ON (n.pid);
 CREATE INDEX graphres_household_pid IF NOT EXISTS FOR (n:Household) ON (n.pid);
 CALL db.awaitIndexes()

@@ -2,8 +2,8 @@
 // that heads the neighbour's tree, which takes the lowest that it is sent.
 // Takes:   $round, from 1. Writes: label, moved. Returns: how many trees were hooked.
 // Cost:    one pass over the frontier's edges. Whole trees move at once, so rounds grow with log(size).
-MATCH (a:TmpVertex)-[e:TMP_EDGE]-(b:TmpVertex)
-WHERE a.moved = $round - 1 AND e.tier > 0 AND a.label < b.label AND a.live AND b.live
+MATCH (a:TmpVertex)-[:TMP_EDGE]-(b:TmpVertex)
+WHERE a.moved = $round - 1 AND a.label < b.label
 WITH b.label AS head, min(a.label) AS low
 MATCH (h:TmpVertex {vid: head})
 SET h.label = low, h.moved = $round

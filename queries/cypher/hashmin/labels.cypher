@@ -1,3 +1,3 @@
-// hashmin/labels: every vertex in scope with its label: its component now, its group after `cluster`.
-MATCH (v:TmpVertex)
-RETURN v.vid AS vid, v.label AS label, v.live AS live
+// hashmin/labels: each vertex but the smallest of its component, with the vid of that one.
+MATCH (v:TmpVertex) WHERE v.moved > 0
+RETURN v.vid AS vid, v.label AS label

@@ -1,9 +1,8 @@
-// persist/propose: one round of Gale-Shapley for the groups of shard $shard, over the priors that are
-// $active or not, and share an anchor or not ($anchored). Each free group proposes to its favourite among the priors that would have it
-// (ties: the smaller vid, which is the older PID). Each prior takes its best proposal (ties: the smaller vid),
-// which frees its former partner. The result does not depend on the order of proposals, so shards take turns.
-// Returns: how many priors took a new partner. Repeat until no shard has any.
-MATCH (g:TmpVertex)-[o:TMP_OVERLAP]->(p:TmpPrior) WHERE g.shard = $shard
+// persist/propose: one round of Gale-Shapley, over the priors that are $active or not, and share an anchor or not
+// ($anchored). Each free group proposes to its favourite among the priors that would have it (ties: the smaller vid,
+// which is the older PID). Each prior takes its best proposal (ties: the smaller vid), which frees its former partner.
+// Returns: how many priors took a new partner. Repeat until none does.
+MATCH (g:TmpGroup)-[o:TMP_OVERLAP]->(p:TmpPrior)
 WITH g.vid AS suitor, p.vid AS prior, o.claim AS claim, CASE WHEN p.partner = g.vid THEN 1 ELSE 0 END AS taken,
      CASE WHEN p.active = $active AND (o.anchors > 0) = $anchored AND (o.anchors > 0 OR NOT p.anchored)
             AND (o.claim > p.claim OR (o.claim = p.claim AND g.vid < p.partner))

@@ -1,0 +1,71 @@
+"""A database server keeps the analysts' graph from run to run, and each run sends it what has changed."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from graphres.engines.base import PUBLIC_TABLES, Engine, Picture, Stamp
+from graphres.frames import among, differing
+from graphres.graph.model import ENDS
+
+# A vertex that keeps these is updated in place. Otherwise it is another member or PID, which has the same vid.
+_IDENTITY = {"Member": ["vid", "source", "id"], "Entity": ["vid", "pid"], "Household": ["vid", "pid"]}
+
+
+class ServerEngine(Engine):
+    @abstractmethod
+    def update(self, table: str, frame: pl.DataFrame) -> None:
+        """Give vertices, by their `vid`, the frame's other columns."""
+
+    @abstractmethod
+    def delete(self, table: str, keys: pl.DataFrame) -> None:
+        """Delete vertices by `vid`, with their edges; or edges, by `src` and `dst`."""
+
+    def _finish(self) -> None:
+        """Whatever else the engine does before the graph is complete."""
+
+    def stage(self, old: Picture, new: Picture) -> None:
+        stamp = self._stamp()
+        if stamp == new.stamp:
+            return
+        self.begin(new.stamp.store)
+        if stamp == old.stamp:
+            self._write_stamp(replace(new.stamp, state="in progress"))
+            if self._patch(old.tables(), new.tables()):
+                self._finish()
+                return self._write_stamp(new.stamp)
+        return self.show(new)
+
+    def show(self, picture: Picture) -> None:
+        self._write_stamp(replace(picture.stamp, state="in progress"))
+        self.drop(*PUBLIC_TABLES)
+        for table, rows in picture.tables().items():
+            self.load(table, rows.collect())
+        self._finish()
+        self._write_stamp(picture.stamp)
+
+    def open(self, latest: Callable[[], Picture]) -> Stamp | None:
+        return self._stamp()
+
+    def _patch(self, old: dict[str, pl.LazyFrame], new: dict[str, pl.LazyFrame]) -> bool:
+        """Returns false, having changed nothing, if someone has added to the graph or taken from it."""
+        for table, held in self.read("graph/count", {"name": pl.String, "n": pl.Int64}).iter_rows():
+            if held != old[table].select(pl.len()).collect().item():
+                return False
+        deleted: dict[str, pl.Series] = {}
+        for table, ends in PUBLIC_TABLES.items():
+            before, after = old[table].collect(), new[table].collect()
+            if ends:
+                before = before.filter(~among("src", deleted[ends[0]]), ~among("dst", deleted[ends[1]]))
+                changed, gone = differing(after, before, ENDS)
+                self.delete(table, pl.concat([gone, before.join(changed, on=ENDS, how="semi")]).select(ENDS))
+                self.load(table, changed)
+            else:
+                changed, gone = differing(after, before, _IDENTITY[table])
+                deleted[table] = gone["vid"]
+                self.delete(table, gone.select("vid"))
+                self.update(table, changed.join(before, on=_IDENTITY[table], how="semi"))
+                self.load(table, changed.join(before, on=_IDENTITY[table], how="anti"))
+        return True

@@ -1,0 +1,16 @@
+"""How one run is to go."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Options:
+    full: bool = False
+    shards: int | None = None  # by default, as the job and the memory call for
+    engine: str | None = None
+    until: str | None = None
+    as_of: datetime | None = None  # in UTC, without a zone; by default the start of today
+    allow_deletes: bool = False
+    retrain: bool = False
+    secret: bytes | None = None  # in place of the configuration's or the store's
