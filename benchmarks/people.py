@@ -10,6 +10,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 from harness import Measured, graphres, measure, print_steps, print_table
@@ -17,6 +18,7 @@ from harness import Measured, graphres, measure, print_steps, print_table
 from graphres.demo.messy import COLUMNS, messy_records, next_day
 from graphres.quality.scores import pairwise
 
+QUERY = "MATCH (e:Entity) RETURN max(e.size)"
 CONFIG = '[sources.people]\nkind = "records"\npath = "people.csv"\nid = "id"\n'
 
 
@@ -38,6 +40,7 @@ def main() -> None:
     records = messy_records(given.records)
     runs: dict[str, Measured] = {}
     rows: list[list[object]] = []
+    times, sizes = [], []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         config, people = folder / "graphres.toml", folder / "people.csv"
@@ -46,6 +49,8 @@ def main() -> None:
             records = next_day(records, 0.01, day) if day else records
             records.select(COLUMNS).write_csv(people)
             ours = graphres("run", "-c", config, "--json", *run_options)
+            times.append(ours.seconds)
+            sizes.append(megabytes(folder / ".graphres"))
             if day not in (0, 1, given.days):
                 continue
             title = f"Day {day}, 1% changed" if day else "First run"
@@ -62,13 +67,19 @@ def main() -> None:
                 )
         for title, command in {
             "No change": ["run", "-c", str(config)],
+            "The first query, which loads the graph": ["query", "-c", str(config), QUERY],
+            "The next query": ["query", "-c", str(config), QUERY],
             "lookup": ["lookup", "-c", str(config), f"people:{records['id'][0]}"],
             "--help": ["--help"],
         }.items():
             ours = graphres(*command)
-            rows.append([title, "graphres", f"{ours.seconds:.2f}", ours.megabytes, "", ""])
+            rows.append([title, "graphres", f"{ours.seconds:.2f}", ours.megabytes, "", megabytes(folder / ".graphres")])
     print_table(["Run", "Program", "Seconds", "Peak MB", "Pairwise F1", "Store MB"], rows)
     print_steps(runs)
+    if given.days > 1:
+        print(
+            f"\nDays: median {median(times[1:]):.1f} s, slowest {max(times[1:]):.1f} s; store at most {max(sizes)} MB."
+        )
     report = runs["First run"].report
     each = report["comparing_seconds"] / report["compared"] * 1e6
     print(f"\nScoring: {report['compared']:,} pairs at {each:.1f} µs each.")

@@ -1,7 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, never part of either."""
 
 import os
-import re
 from pathlib import Path
 
 import polars as pl
@@ -30,13 +29,12 @@ def replace(draft: Path, path: Path) -> None:
 
 
 def write_parquet(rows: pl.LazyFrame, path: Path, metadata: dict[str, str] | None = None) -> None:
-    try:
-        with path.open("wb") as file:
+    with path.open("wb") as file:
+        try:
             rows.sink_parquet(file, compression_level=1, metadata=metadata)
-    except pl.exceptions.ComputeError as error:  # which is how Polars reports a full disk
-        if found := re.search(r"os error (\d+)", str(error)):
-            raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from None
-        raise
+        except pl.exceptions.ComputeError:  # which is also how Polars reports a full disk: then this says so
+            file.write(bytes(1 << 20))
+            raise
 
 
 def write_text(path: Path, text: str) -> None:

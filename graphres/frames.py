@@ -1,6 +1,21 @@
 """Small operations on frames that several stages share."""
 
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from operator import and_
+from typing import TypeVar
+
 import polars as pl
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Polars and NumPy do much on one thread, but let others run meanwhile."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(work, items))
 
 
 def differing(new: pl.DataFrame, old: pl.DataFrame, key: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -10,14 +25,26 @@ def differing(new: pl.DataFrame, old: pl.DataFrame, key: list[str]) -> tuple[pl.
     """
     if old.is_empty() or new.is_empty():
         return new, old
-    places = new.select(key).join(old.select(key).with_row_index("\0"), on=key, how="left", maintain_order="left")["\0"]
-    same = places.is_not_null()
-    for name in set(new.columns) & set(old.columns) - set(key):
-        same &= new[name].eq_missing(old[name].gather(places))
-    for name in set(new.columns) ^ set(old.columns):
-        same &= (new[name] if name in new else old[name].gather(places)).is_null()
-    is_gone = pl.repeat(True, old.height, eager=True).scatter(places.drop_nulls().sort(), False)
-    return new.filter(~same), old.filter(is_gone)
+    places = places_in(old.select(key), new.select(key))
+    shared = set(new.columns) & set(old.columns)
+
+    def is_same(name: str) -> pl.Series:
+        if name in shared:
+            return new[name].eq_missing(old[name].gather(places))
+        return (new[name] if name in new else old[name].gather(places)).is_null()
+
+    same = reduce(and_, in_parallel(is_same, {*new.columns, *old.columns} - set(key)), places.is_not_null())
+    return new.filter(~same), old.filter(~marked(old.height, places))
+
+
+def places_in(known: pl.DataFrame, keys: pl.DataFrame) -> pl.Series:
+    """For each row of `keys`, the number of the equal row of `known`, or null."""
+    return keys.join(known.with_row_index("\0"), on=keys.columns, how="left", maintain_order="left")["\0"]
+
+
+def marked(rows: int, places: pl.Series) -> pl.Series:
+    """A mask that is true at these places."""
+    return pl.zeros(rows, pl.UInt8, eager=True).scatter(places.drop_nulls(), 1) == 1
 
 
 def among(column: str, values: pl.Series) -> pl.Expr:
@@ -38,3 +65,10 @@ def relabelled(column: str, labels: pl.DataFrame, otherwise: str | None = None) 
     if labels.is_empty():
         return default.alias(column)
     return pl.col(column).replace_strict(labels["vid"], labels["label"], default=default)
+
+
+def all_distinct(values: pl.Series) -> bool:
+    """Sorted hashes nearly always settle it, in a fifth of the time that counting takes."""
+    hashes = values.hash().to_numpy(writable=True)
+    hashes.sort()
+    return not (hashes[1:] == hashes[:-1]).any() or values.n_unique() == len(values)

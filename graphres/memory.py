@@ -1,7 +1,9 @@
 """How much memory there is, and how many shards a job needs to fit in it."""
 
+import ctypes
 import math
 import os
+import platform
 from pathlib import Path
 
 MAX_SHARDS = 1024
@@ -20,3 +22,9 @@ def memory_at_hand() -> int:
 
 def shards_for(items: int) -> int:
     return max(1, min(math.ceil(items * BYTES_AN_ITEM / (SHARE * memory_at_hand())), MAX_SHARDS))
+
+
+def hand_back() -> None:
+    """glibc keeps what a native library has freed for that library's next request, where Polars cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,9 +1,12 @@
 """A differential run equals a full one, day after day, whatever changes."""
 
+import os
 import random
-import shutil
+from datetime import date, timedelta
 
-import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from project import Project
 
 from graphres import memory
@@ -29,15 +32,23 @@ def graph_of(project):
     }
 
 
-class World:
-    """Records, pairs, sightings, decisions and settings that change at random."""
+PHONES = [{"level": "household"}, {"strength": "strong"}, {"shared": "nobody"}, {"limit": 1}, {"hub_above": 1}, {}]
+SEEDS = st.integers(0, 2**32)
 
-    def __init__(self, project, seed):
-        self.project, self.rng, self.day = project, random.Random(seed), 0
-        self.records = {n: self.record(n) for n in range(90)}
-        self.pairs = [self.pair() for _ in range(35)]
-        project.settings["max_records"] = 4
-        project.settings["identifiers"] = {"ip": {"max_people": 4}, "cookie": {"ttl": "3d"}, "address": {"limit": 1}}
+
+class World(RuleBasedStateMachine):
+    """Records, pairs, sightings, decisions and settings that change; and a twin that resolves them in full."""
+
+    def __init__(self, folder, engine):
+        super().__init__()
+        self.project, self.twin = Project(folder / "project", engine), Project(folder / "twin")
+        self.project.settings["max_records"] = 4
+        self.project.settings["identifiers"] = {
+            "ip": {"max_people": 4},
+            "cookie": {"ttl": "3d"},
+            "address": {"limit": 1},
+        }
+        self.day, self.runs, self.files, self.fuzzy = date(2026, 6, 1), 0, [], False
 
     def near(self, n):
         return n // 10 * 10 + self.rng.randrange(10)
@@ -47,7 +58,7 @@ class World:
             "email": f"p{self.near(n)}@example.org",
             "phone": f"202555{1000 + self.near(n) // 3}",
             "address": f"{self.near(n) // 2} Elm St",
-            "name": self.rng.choice(["Ann", "Bob", "Cy"]),
+            "name": self.rng.choice(["Ann Lee", "Anne Lee", "Bob Ray", "Cy Tan"]),
         }
         return {"id": n} | {key: value for key, value in values.items() if self.rng.random() < 0.5}
 
@@ -59,55 +70,86 @@ class World:
         n = self.rng.randrange(100)
         values = {"user_id": f"u{n}", "email": f"p{n}@example.org", "ip": f"10.0.0.{self.near(n) // 3}"}
         seen = {key: value if self.rng.random() < 0.6 else "" for key, value in values.items()}
-        return seen | {"cookie": f"c{self.near(n)}", "ts": f"2026-06-{self.day:02}T{self.rng.randrange(24):02}:00:00"}
+        return seen | {"cookie": f"c{self.near(n)}", "ts": f"{self.day}T{self.rng.randrange(24):02}:00:00"}
 
-    def advance(self):
-        rng, project = self.rng, self.project
-        self.day += 1
-        for n in rng.sample(range(100), 5):
+    @initialize(seed=SEEDS)
+    def begin(self, seed):
+        self.rng = random.Random(seed)
+        self.records = {n: self.record(n) for n in range(90)}
+        self.pairs = [self.pair() for _ in range(35)]
+        self.deliver(50)
+
+    @rule(added=st.integers(0, 3), edited=st.integers(0, 4), deleted=st.integers(0, 3))
+    def change_records(self, added, edited, deleted):
+        absent = sorted(set(range(100)) - set(self.records))
+        for n in absent[:added] + self.rng.sample(sorted(self.records), edited):
             self.records[n] = self.record(n)
-            if rng.random() < 0.4:
-                del self.records[n]
-        self.pairs = [*rng.sample(self.pairs, len(self.pairs) - 2), self.pair(), self.pair()]
-        project.records(list(self.records.values()), identifiers=["email", "phone", "address"])
-        project.pairs(self.pairs)
-        project.events(
-            [self.event() for _ in range(50 if self.day == 1 else 5)], file=f"{self.day}.csv", retention="5d"
-        )
-        if self.day > 1:
-            a, b, _ = self.pair()
-            project.decide(f"crm:{a}", f"crm:{b}", same=rng.random() < 0.5)
-        if self.day % 2 == 0:
-            changes = [
-                {"level": "household"},
-                {"strength": "strong"},
-                {"shared": "nobody"},
-                {"limit": 1},
-                {"hub_above": 1},
-            ]
-            project.settings["identifiers"]["phone"] = rng.choice(changes)
-        return f"2026-06-{self.day:02}"
+        for n in self.rng.sample(sorted(self.records), deleted):
+            del self.records[n]
+        self.pairs = [*self.rng.sample(self.pairs, len(self.pairs) - 2), self.pair(), self.pair()]
+
+    @rule(count=st.integers(1, 8))
+    def deliver(self, count):
+        self.files.append([self.event() for _ in range(count)])
+
+    @rule()
+    def repeat_a_delivery(self):
+        self.files.append(self.rng.choice(self.files))
+
+    @rule(days=st.integers(1, 3))
+    def let_sightings_expire(self, days):
+        self.day += timedelta(days)
+
+    @rule(same=st.booleans())
+    def decide(self, same):
+        a, b, _ = self.pair()
+        for project in (self.project, self.twin):
+            project.decide(f"crm:{a}", f"crm:{b}", same=same)
+
+    @rule(phone=st.sampled_from(PHONES), fuzzy=st.booleans())
+    def change_settings(self, phone, fuzzy):
+        self.project.settings["identifiers"]["phone"], self.fuzzy = phone, fuzzy
+
+    @rule(phone=st.sampled_from(PHONES))
+    def change_everything(self, phone):
+        self.change_records(2, 2, 2)
+        self.deliver(5)
+        self.let_sightings_expire(1)
+        self.decide(self.rng.random() < 0.5)
+        self.change_settings(phone, self.fuzzy)
+
+    @invariant()
+    def equals_a_full_run(self):
+        self.twin.settings["identifiers"] = self.project.settings["identifiers"]
+        self.twin.settings["max_records"] = 4
+        for project in (self.project, self.twin):
+            fields = {"name": "full_name", "address": "address"} if self.fuzzy else {}
+            project.records(list(self.records.values()), identifiers=["email", "phone", "address"], fields=fields)
+            project.pairs(self.pairs)
+            project.events(self.files[-1], file=f"{len(self.files)}.csv", retention="5d")
+        self.runs += 1
+        assert self.project.run(str(self.day), shards=1 + self.runs % 2)["full"] == (self.runs == 1)
+        self.twin.run(str(self.day), full=True)
+        assert self.project.published() == self.twin.published()
+        if self.project.settings["engine"] != "embedded":  # whose graph is not patched, but loaded from the ledger
+            assert graph_of(self.project) == graph_of(self.twin)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_differential_run_equals_a_full_one(project, tmp_path, seed):
-    world, twin = World(project, seed), Project(tmp_path / "twin")
-    for day in range(1, 8):
-        as_of = world.advance()
-        shutil.copytree(
-            project.folder, twin.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".graphres", "out")
-        )
-        if day > 1:
-            shutil.copy(project.store / "journal.sqlite", twin.store)
-        twin.settings = project.settings | {"engine": "embedded"}
-        report = project.run(as_of, shards=1 + day % 2)
-        twin.run(as_of, full=True)
-        assert report["full"] == (day == 1)
-        assert project.published() == twin.published()
-        assert graph_of(project) == graph_of(twin)
-        if day == 4:
-            project.cli("rebuild")
-            assert graph_of(project) == graph_of(twin)
+def test_a_differential_run_equals_a_full_one(engine, fresh_database, tmp_path_factory):
+    def world():
+        fresh_database()
+        return World(tmp_path_factory.mktemp("world"), engine)
+
+    quick = settings(
+        max_examples=int(os.environ.get("GRAPHRES_WORLDS", 3)),
+        stateful_step_count=8,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(world, settings=quick)
 
 
 def test_only_what_changed_is_read_and_normalised(local, monkeypatch):

@@ -28,7 +28,7 @@ def with_random_vids(graph, rng):
 
 
 def components(job, vids, edges):
-    labels = hashmin.hashmin(job, pl.DataFrame(list(edges), schema=["src", "dst"], orient="row"))
+    labels = hashmin.hashmin(job, pl.LazyFrame(list(edges), schema=["src", "dst"], orient="row"))
     return pl.DataFrame({"vid": list(vids)}).with_columns(label=relabelled("vid", labels))
 
 
@@ -91,14 +91,13 @@ def constrained_graph(rng, tier_choices):
 
 def clustered(job, graph, edges, quotas):
     vertices = components(job, graph, [(a, b) for a, b, tier, _ in edges if tier > 0]).with_columns(
-        component="label",
         quota=pl.Series([quotas[vid] for vid in graph]),
         role=pl.lit("record"),
         type=pl.lit(""),
         shared=pl.lit("most"),
     )
     frame = pl.DataFrame(edges, schema=["src", "dst", "tier", "weight"], orient="row")
-    labels = cluster.cluster(job, vertices, frame, {}).labels
+    labels = cluster.cluster(job, vertices.lazy(), frame.lazy(), {}).labels
     return groups(vertices.with_columns(label=relabelled("vid", labels, "label")))
 
 

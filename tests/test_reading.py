@@ -209,9 +209,10 @@ def test_a_full_run_clears_expired_values_from_every_file(local):
     recent = [{"email": f"p{n}@example.org", "ts": "2026-06-01"} for n in range(40)]
     local.events([*recent, {"email": "gone@example.org", "ts": "2026-05-25"}], retention="10d")
     local.run()
+    assert len(local.json("query", "MATCH (m:Member) RETURN m.id")) == 41
     local.run(as_of="2026-06-08")
     for _ in range(2):
         local.run(as_of="2026-06-08", full=True)
     assert not any("gone@" in pl.read_parquet(file).write_json() for file in local.store.glob("tables/[!mt]*"))
     assert not any("gone@example.org" in pl.read_parquet(file)["id"] for file in local.store.glob("tables/members*"))
-    assert b"gone@" not in (local.store / "graph.lbug").read_bytes()
+    assert not list(local.store.rglob("*.lbug"))

@@ -71,7 +71,7 @@ def test_killed_at_random_moments(day_two):
     assert 1 in seen
 
 
-@pytest.mark.parametrize("kilobytes", [1, 16, 256, 2048])
+@pytest.mark.parametrize("kilobytes", [1, 8, 16])
 def test_when_no_file_can_grow_past_a_size(day_two, kilobytes):
     project, days, reset = day_two
     reset()

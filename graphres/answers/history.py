@@ -6,7 +6,7 @@ import polars as pl
 
 from graphres.answers.lookup import missing
 from graphres.answers.refs import as_pid, member_key
-from graphres.graph.keys import digest_of
+from graphres.graph.keys import digests
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import follow
@@ -39,7 +39,7 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
 
 
 def _tenure(ledger: Ledger, source: str, value: str) -> list[dict[str, Any]]:
-    closed = ledger.scan(schema.TENURE).filter(digest=digest_of(f"{source}:{value}".encode())).drop("digest")
+    closed = ledger.scan(schema.TENURE).filter(digest=digests(source, pl.Series([value]))[0]).drop("digest")
     spells = closed.collect().to_dicts()
     for member in ledger.scan(schema.MEMBERS).filter(source=source, id=value).collect().to_dicts():
         for level, prefix in (("entity", ""), ("household", "household_")):

@@ -73,6 +73,8 @@ for command in (
 
 
 def main() -> None:
+    # Polars hands freed memory back after half a second, and then faults it in again: a twelfth of a day's run.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     cli(prog_name="graphres")

@@ -20,8 +20,10 @@ from graphres import files
 from graphres.engines.base import PUBLIC_TABLES, TABLES, Engine, Param, Picture, Stamp
 from graphres.engines.cypher import loader_text, query_text, returned_columns
 from graphres.errors import GraphresError
+from graphres.memory import hand_back
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
+REUSE_ROWS = 100_000  # a database in memory that has taken more is closed, as only that frees the memory
 CHECKPOINT_ROWS = 5_000_000  # loaded rows are held in memory until a checkpoint, which is slow
 
 
@@ -30,6 +32,7 @@ class Ladybug(Engine):
         self._file = store / "graph" / "graph.lbug"
         self._open: tuple[ladybug.Database, ladybug.Connection] | None = None
         self._tables: set[str] = set()
+        self._rows = 0  # that the open database has taken in
 
     def create(self, *tables: str) -> None:
         if not self._open:
@@ -41,7 +44,7 @@ class Ladybug(Engine):
 
     def drop(self, *tables: str) -> None:
         self._tables -= set(tables)
-        if not self._tables:
+        if not self._tables and self._rows > REUSE_ROWS:
             return self.close()
         for table in reversed(tables):
             self._execute(loader_text("ladybug", "drop").format(table=table), table)
@@ -112,9 +115,10 @@ class Ladybug(Engine):
 
     def close(self) -> None:
         if self._open:
-            (database, connection), self._open, self._tables = self._open, None, set()
+            (database, connection), self._open, self._tables, self._rows = self._open, None, set(), 0
             connection.close()
             database.close()
+            hand_back()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -164,7 +168,9 @@ class Ladybug(Engine):
 
     def _copy(self, text: str, name: str, frames: dict[str, Any] | None = None) -> int:
         rows: list[Any] = self._execute(text, name, frames).get_all()
-        return int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
+        copied = int(rows[0][0].split()[0])  # "20 tuples have been copied to the Member table."
+        self._rows += copied
+        return copied
 
     def _execute(self, text: str, name: str, frames: dict[str, Any] | None = None) -> ladybug.QueryResult:
         assert self._open

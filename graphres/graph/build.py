@@ -5,22 +5,34 @@ from itertools import combinations
 import polars as pl
 
 from graphres.config import Config, RecordsSource
-from graphres.graph.keys import with_digests, with_vids
+from graphres.frames import among, marked, places_in
+from graphres.graph.keys import digests, with_vids
 from graphres.graph.model import ENDS, LINKS, MEMBERS, QUOTA, RULES, ordered_ends
 from graphres.read.rows import Rows
 
 
-def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> pl.DataFrame:
-    """One member for each record and each distinct identifier, with the settings that the steps need."""
-    mentions = [
-        table.frame.select(source=pl.lit(source), id=pl.col(column).drop_nulls().unique())
-        for table in tables
-        for column, source in table.sources.items()
-        if table.frame[column].count()
-    ]
-    keys = pl.concat([pl.DataFrame(schema={"source": pl.String, "id": pl.String}), *mentions]).unique()
-    members = with_vids(with_digests(keys, known).join(_traits(config), on="source"))
-    return members.with_columns(placeholder=False).select(*MEMBERS)
+def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """One member for each record and each distinct identifier, with the settings that the steps need.
+
+    Those that are `known` come first, in their order, and are not hashed again. Also returns the vids that went.
+    """
+    traits, known = _traits(config), known.select("source", "id", "digest", "vid")
+    frames, gone = [pl.DataFrame(schema=MEMBERS)], [known.filter(~among("source", traits["source"]))["vid"]]
+    for trait in traits.iter_rows(named=True):
+        source = trait["source"]
+        mentions = [table.frame[name] for table in tables for name, of in table.sources.items() if of == source]
+        ids = pl.concat([known["id"].clear(), *mentions]).to_frame("id")
+        ids = ids if trait["kind"] == "record" else ids.drop_nulls().unique()
+        were = known.filter(source=source)
+        places = places_in(were.select("id"), ids)
+        stays, new = marked(were.height, places), ids.filter(places.is_null())
+        gone.append(were["vid"].filter(~stays))
+        rows = pl.concat(
+            [were.filter(stays).select("id", "digest"), new.with_columns(digest=digests(source, new["id"]))]
+        )
+        constants = (pl.lit(value, MEMBERS[name]).alias(name) for name, value in trait.items())
+        frames.append(rows.with_columns(*constants, vid=pl.lit(0, pl.Int64), placeholder=False).select(*MEMBERS))
+    return with_vids(pl.concat(frames)), pl.concat(gone)
 
 
 def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl.DataFrame:

@@ -9,27 +9,20 @@ from hashlib import blake2b
 
 import polars as pl
 
-KEY = pl.concat_str("source", "id", separator=":")
+from graphres.frames import all_distinct
+
 _HEAD = (pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2).cast(pl.Int64)
 
 
-def digest_of(key: bytes) -> bytes:
-    return blake2b(key, digest_size=16).digest()
-
-
-def with_digests(members: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """Add `digest` to (source, id) rows, hashing only those that are not among the `known`."""
-    members = members.join(known.select("source", "id", "digest"), on=["source", "id"], how="left")
-    new = members.filter(pl.col("digest").is_null())
-    keys = new.select(KEY.cast(pl.Binary)).to_series()
-    digests = pl.Series("digest", [digest_of(key) for key in keys], pl.Binary)
-    return pl.concat([members.filter(pl.col("digest").is_not_null()), new.with_columns(digests)])
+def digests(source: str, ids: pl.Series) -> pl.Series:
+    keys = (f"{source}:" + ids).cast(pl.Binary).to_list()
+    return pl.Series("digest", [blake2b(key, digest_size=16).digest() for key in keys], pl.Binary)
 
 
 def with_vids(members: pl.DataFrame) -> pl.DataFrame:
-    """Add distinct vids, which depend only on the set of digests, and sort by them."""
-    members = members.with_columns(vid=_HEAD).sort("vid")
-    if (members["vid"].diff() == 0).any():
+    """Add distinct vids, which depend only on the set of digests."""
+    members = members.with_columns(vid=_HEAD)
+    if not all_distinct(members["vid"]):
         place = pl.int_range(pl.len())
         members = members.sort("digest").with_columns(vid=(pl.col("vid") - place).cum_max() + place)
     return members

@@ -69,7 +69,8 @@ class Draft(Ledger):
     def replace(self, table: Table, rows: pl.LazyFrame) -> None:
         """Write a table afresh, as a stream."""
         ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
-        self._set(table, [self._part(table, rows.select(*ours, pl.exclude(*table.columns)))])
+        rows = rows.select(*ours, pl.exclude(*table.columns))
+        self._set(table, [self._part(table, rows.sort(table.order) if table.order else rows)])
 
     def compact(self, table: Table) -> None:
         """Write a table afresh if it has later parts, so that none of its files holds a deleted row."""

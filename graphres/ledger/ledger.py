@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from graphres.errors import GraphresError
+from graphres.frames import among
 from graphres.graph.model import MEMBERS, Graph
 from graphres.ledger import schema
 from graphres.ledger.manifest import FORMAT, Manifest, Part
@@ -51,9 +52,12 @@ class Ledger:
             return pl.LazyFrame(schema=table.columns)
         if not table.key or len(parts) == 1:
             return self.scan_parts(parts)
-        overlay = self.overlay(table, parts[1:]).lazy()
-        first = self.scan_parts(parts[:1]).join(overlay.select(table.key), on=table.key, how="anti")
-        return pl.concat([first, overlay.filter(~pl.col(GONE)).drop(GONE)])
+        overlay, first = self.overlay(table, parts[1:]), self.scan_parts(parts[:1])
+        if len(table.key) == 1:  # unlike a join, this is done as the file is read
+            first = first.filter(~among(table.key[0], overlay[table.key[0]]))
+        else:
+            first = first.join(overlay.lazy().select(table.key), on=table.key, how="anti")
+        return pl.concat([first, overlay.lazy().filter(~pl.col(GONE)).drop(GONE)])
 
     def table(self, table: schema.Table) -> pl.DataFrame:
         if table.name not in self._tables:

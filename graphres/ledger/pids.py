@@ -31,7 +31,9 @@ def mint(secret: bytes, level: Level, run: int, digests: pl.Series) -> pl.Series
     letters = np.empty((len(digests), 26), np.uint8)
     for place in reversed(range(26)):
         letters[:, place] = low & 31
-        high, low = high >> 5, (low >> 5) | (high << 59)
+        low >>= 5
+        low |= high << 59
+        high >>= 5
     text = np.frombuffer(_ALPHABET, np.uint8)[letters].view("S26").ravel()
     return f"{_PREFIX[level]}_" + pl.Series("pid", text, pl.Binary).cast(pl.String)
 

@@ -16,6 +16,7 @@ class Table:
     name: str
     key: list[str]  # empty for a table that only grows
     columns: Mapping[str, Any]  # ours; the user's follow, where a table has any
+    order: tuple[str, ...] = ()  # of its first part: that of its output, which then needs little sorting
 
 
 PLACEMENT = {
@@ -31,7 +32,7 @@ PLACEMENT = {
     "crowded_by": pl.String,
 }
 
-MEMBERS = Table("members", ["vid"], {**model.MEMBERS, **PLACEMENT})
+MEMBERS = Table("members", ["vid"], {**model.MEMBERS, **PLACEMENT}, ("source", "id"))
 LINKS = Table("links", model.ENDS, model.LINKS)
 MATCHES = Table("matches", model.ENDS, model.MATCHES)
 RULES = Table("rules", model.ENDS, model.RULES)
@@ -48,6 +49,7 @@ ENTITIES = Table(
         "household_pid": pl.String,
         "leader": pl.Int64,  # its smallest vid
     },
+    ("pid",),
 )
 PIDS = Table(
     "pids",

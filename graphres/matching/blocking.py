@@ -1,10 +1,13 @@
 """Finds the pairs that are worth comparing: records that share a rule's keys, and nearest neighbours in text."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from graphres.frames import among, in_parallel
 from graphres.matching.compare import Records
 from graphres.matching.features import part
 from graphres.matching.kinds import TEXT_KINDS
@@ -47,10 +50,15 @@ def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
 def key_hashes(fields: list[MatchField], features: pl.DataFrame, names: set[str] | None = None) -> pl.DataFrame:
     """A column of hashes for each key, null where a record lacks it. They mean nothing outside this process."""
     wanted = {name: key for name, key in keys(fields).items() if names is None or name in names}
-    return features.select(
-        pl.when(key.is_not_null()).then(key.hash(seed)).alias(f":{name}")
-        for seed, (name, key) in enumerate(wanted.items())
+    hashes = in_parallel(
+        lambda name: hashed(features.select(wanted[name]).to_series(), list(wanted).index(name)).alias(f":{name}"),
+        wanted,
     )
+    return pl.DataFrame(hashes)
+
+
+def hashed(values: pl.Series, seed: int = 0) -> pl.Series:
+    return values.hash(seed).set(values.is_null(), None).alias("block")
 
 
 def block_of(hashes: pl.DataFrame, rule: list[str]) -> pl.Series:
@@ -66,42 +74,53 @@ class Blocks:
     """The blocks of one rule."""
 
     rows: pl.DataFrame  # (a, block)
-    sizes: pl.DataFrame  # (block, len), of those with more than one record
 
     @classmethod
     def of(cls, block: pl.Series) -> "Blocks":
-        rows = block.to_frame().with_row_index("a").drop_nulls()
-        return cls(rows, rows.group_by("block").len().filter(pl.col("len") > 1))
+        return cls(block.to_frame().with_row_index("a").drop_nulls())
 
-    @property
+    @cached_property
+    def _sorted(self) -> NDArray[np.uint64]:
+        """Sorting is the quickest way to count a million hashes."""
+        return np.sort(self.rows["block"].to_numpy())
+
+    def _larger_than(self, size: int) -> pl.Series:
+        return pl.Series("block", self._sorted[size:][self._sorted[size:] == self._sorted[:-size]]).unique()
+
+    def _sized(self, blocks: pl.Series) -> pl.DataFrame:
+        ends = (np.searchsorted(self._sorted, blocks.to_numpy(), side) for side in ("right", "left"))
+        return pl.DataFrame({"block": blocks, "len": np.subtract(*ends)})
+
+    @cached_property
     def skipped(self) -> pl.DataFrame:
-        return self.sizes.filter(pl.col("len") > MAX_BLOCK)
+        """(block, len) for those over the cap."""
+        return self._sized(self._larger_than(MAX_BLOCK))
 
-    @property
+    @cached_property
     def left_out(self) -> pl.Series:
         return self._in(self.skipped["block"])["a"]
 
-    def pairs(self, among: pl.Series | None = None) -> pl.DataFrame:
-        """Every pair within a block that is not over the cap, or only those with an end `among` these rows."""
-        usable = self.sizes.filter(pl.col("len") <= MAX_BLOCK)["block"]
-        if among is None:
-            members = self._in(usable)
-            return (
-                members.join(members.rename({"a": "b"}), on="block").filter(pl.col("a") < pl.col("b")).select("a", "b")
-            )
-        chosen = self.rows.filter(pl.col("a").is_in(among.implode())).filter(pl.col("block").is_in(usable.implode()))
-        pairs = chosen.join(self._in(chosen["block"]).rename({"a": "b"}), on="block").filter(pl.col("a") != pl.col("b"))
-        return pairs.select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
+    def pairs(self, focus: pl.Series | None = None) -> pl.DataFrame:
+        """Every pair within a block that is not over the cap, or only those with an end among the rows `focus`."""
+        chosen = self._in(self._larger_than(1)) if focus is None else self.rows.filter(among("a", focus))
+        chosen = chosen.filter(~among("block", self.skipped["block"]))
+        others = chosen if focus is None else self._in(chosen["block"])
+        pairs = chosen.join(others.rename({"a": "b"}), on="block")
+        if focus is None:
+            return pairs.select("a", "b").filter(pl.col("a") < pl.col("b"))
+        return pairs.filter(pl.col("a") != pl.col("b")).select(
+            a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b")
+        )
 
     def crossing(self, arrived: pl.Series, left: pl.Series) -> pl.Series:
         """The rows of the blocks that went over the cap, or under it, as records with these blocks arrived and left."""
         moves = pl.concat([arrived.to_frame().with_columns(gain=1), left.to_frame().with_columns(gain=-1)]).drop_nulls()
-        blocks = moves.group_by("block").sum().join(self.sizes, on="block")
-        now = pl.col("len").cast(pl.Int64)
+        gains = moves.group_by("block").sum()
+        blocks, now = self._sized(gains["block"]).with_columns(gains["gain"]), pl.col("len")
         return self._in(blocks.filter((now > MAX_BLOCK) != (now - pl.col("gain") > MAX_BLOCK))["block"])["a"]
 
     def _in(self, blocks: pl.Series) -> pl.DataFrame:
-        return self.rows.filter(pl.col("block").is_in(blocks.implode())) if len(blocks) else self.rows.clear()
+        return self.rows.filter(among("block", blocks)) if len(blocks) else self.rows.clear()
 
 
 def all_pairs(rows: int) -> pl.DataFrame:

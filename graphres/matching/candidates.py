@@ -1,13 +1,14 @@
 """The pairs to compare in one run, and their scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from graphres.frames import among
+from graphres.frames import among, in_parallel, places_in
 from graphres.graph.model import CERTAIN_SCORE
 from graphres.matching import blocking
 from graphres.matching.classify import classify
@@ -16,7 +17,9 @@ from graphres.matching.kinds import PERSONAL_KINDS
 from graphres.matching.model import TypeModel
 from graphres.matching.score import Array, identifying, log_odds, ratios
 
-BATCH = 100_000  # pairs compared at a time
+BATCH = 50_000  # pairs compared at a time
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Scorer:
 
     @cached_property
     def _blocks(self) -> list[blocking.Blocks]:
-        return [blocking.Blocks.of(block) for block in self._blocks_of(self.features)]
+        return in_parallel(blocking.Blocks.of, self._blocks_of(self.features))
 
     def _blocks_of(self, features: pl.DataFrame) -> list[pl.Series]:
         hashes = blocking.key_hashes(self.model.fields, features, {key for rule in self.model.rules for key in rule})
@@ -45,7 +48,7 @@ class Scorer:
         """The records with each email, phone and ID, by column. One that is over the cap counts as blank: a frozen
         model would take a placeholder that came after it for a rare value."""
         columns = [field.column for field in self.model.fields if field.kind in PERSONAL_KINDS]
-        return {column: blocking.Blocks.of(_hashed(self.features[column])) for column in columns}
+        return {column: blocking.Blocks.of(blocking.hashed(self.features[column])) for column in columns}
 
     def skipped(self) -> list[dict[str, object]]:
         """The blocks over the cap, for each rule; and for each field that is no use as one, as one value swamps it."""
@@ -54,7 +57,9 @@ class Scorer:
         sizes = {}
         for field in self.model.fields:
             if field.kind in (*PERSONAL_KINDS, "family_name"):
-                blocks = self._values.get(field.column) or blocking.Blocks.of(_hashed(self.features[field.column]))
+                blocks = self._values.get(field.column) or blocking.Blocks.of(
+                    blocking.hashed(self.features[field.column])
+                )
                 sizes[field.name] = blocks.skipped.filter(pl.col("len") > self.features.height / 5)["len"]
         sizes |= {
             " + ".join(rule): blocks.skipped["len"] for rule, blocks in zip(self.model.rules, self._blocks, strict=True)
@@ -68,9 +73,10 @@ class Scorer:
     def unsettled(self, arrived: pl.DataFrame, left: pl.DataFrame) -> pl.Series:
         """The records of the blocks and values that crossed the cap, as these rows of features arrived and left."""
         moves = zip(self._blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
-        crossed = [blocks.crossing(came, went) for blocks, came, went in moves]
+        crossed = in_parallel(lambda move: move[0].crossing(*move[1:]), moves)
         crossed += [
-            blocks.crossing(_hashed(arrived[name]), _hashed(left[name])) for name, blocks in self._values.items()
+            blocks.crossing(blocking.hashed(arrived[name]), blocking.hashed(left[name]))
+            for name, blocks in self._values.items()
         ]
         return self._vids(crossed)
 
@@ -82,11 +88,12 @@ class Scorer:
         if self.features.height < blocking.ALL_PAIRS_BELOW:
             found = [blocking.all_pairs(self.features.height)]
         else:
-            rows = None if focus is None else self.features["vid"].is_in(focus.implode()).arg_true()
-            found = [blocks.pairs(rows) for blocks in self._blocks]
+            rows = None if focus is None else self.features.select(among("vid", focus).arg_true()).to_series()
+            found = in_parallel(lambda blocks: blocks.pairs(rows), self._blocks)
             everything = Records(self.model.fields, self.features, self.model.rows)
             found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free))
-        pairs = blocking.possible(pl.concat(found).unique(), self.features["source"], self.duplicate_free)
+        pairs = pl.concat(found).unique().sort("a")  # in this order, the records that a batch needs lie close together
+        pairs = blocking.possible(pairs, self.features["source"], self.duplicate_free)
         a, b = (self.features["vid"].gather(pairs[end]) for end in "ab")
         return pl.DataFrame({"src": a.zip_with(a < b, b), "dst": b.zip_with(a < b, a)})
 
@@ -98,34 +105,34 @@ class Scorer:
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Add `score`, and `doubt`: the part of it that is due to identifying fields that disagree: 0 at most."""
-        scores, doubts = [np.empty(0)], [np.empty(0)]
-        for unsupervised, by_field in self.batches(pairs):
-            scores.append(classify(self.model.classifier, unsupervised, by_field))
-            doubts.append(np.log(np.minimum(by_field[identifying(self.model)], 1).prod(axis=0)))
-        return pairs.with_columns(
-            score=_thousandths(np.concatenate(scores)), doubt=_thousandths(np.concatenate(doubts))
-        )
 
-    def batches(self, pairs: pl.DataFrame) -> Iterator[tuple[Array, Array]]:
-        """Each pair's unsupervised log-odds and each field's ratio, a batch of pairs at a time."""
+        def scored(unsupervised: Array, by_field: Array) -> pl.DataFrame:
+            doubt = np.log(np.minimum(by_field[identifying(self.model)], 1).prod(axis=0))
+            score = classify(self.model.classifier, unsupervised, by_field)
+            return pl.DataFrame({"score": _thousandths(score), "doubt": _thousandths(doubt)})
+
+        empty = pl.DataFrame(schema={"score": pl.Int64, "doubt": pl.Int64})
+        return pairs.hstack(pl.concat([empty, *self.batches(pairs, scored)]))
+
+    def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array], T]) -> list[T]:
+        """What `use` makes of the unsupervised log-odds and each field's ratios, for each batch of pairs."""
         if pairs.is_empty():
-            return
-        involved = pl.concat([pairs["src"], pairs["dst"]]).unique().implode()
+            return []
         blanked = [
             pl.when(~among("vid", self._vids([blocks.left_out]))).then(name) for name, blocks in self._values.items()
         ]
-        features = self.features.filter(pl.col("vid").is_in(involved)).sort("vid").with_columns(blanked)
-        records = Records(self.model.fields, features, self.model.rows)
-        vids = records.features["vid"]
-        for batch in pairs.iter_slices(BATCH):
-            rows = pl.DataFrame({"a": vids.search_sorted(batch["src"]), "b": vids.search_sorted(batch["dst"])})
-            compared = records.compare(rows)
+        involved = pl.concat([pairs["src"], pairs["dst"]])
+        features = self.features.filter(among("vid", involved.unique())).with_columns(blanked)
+        records = Records(self.model.fields, features, self.model.rows).prepared()
+        places = places_in(features.select("vid"), involved.to_frame("vid"))
+        rows = pl.DataFrame({"a": places[: pairs.height], "b": places[pairs.height :]})
+
+        def compare(batch: pl.DataFrame) -> T:
+            compared = records.compare(batch)
             by_field = ratios(self.model, compared)
-            yield log_odds(self.model, by_field, compared.levels), by_field
+            return use(log_odds(self.model, by_field, compared.levels), by_field)
 
-
-def _hashed(values: pl.Series) -> pl.Series:
-    return values.hash().set(values.is_null(), None).alias("block")
+        return in_parallel(compare, rows.iter_slices(BATCH))
 
 
 def _thousandths(log_odds: Array) -> pl.Series:

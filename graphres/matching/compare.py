@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -63,7 +63,17 @@ class Records:
             if field.kind in ("given_name", "family_name")
             for names in [self.features[field.column].drop_nulls().unique()]
         ]
-        return self.features.select(*feature_columns(self.fields), *counts, *sounds)
+        mailboxes = [
+            pl.col(field.column).str.splitn("@", 2).struct[0].alias(part(field, "mailbox"))
+            for field in self.fields
+            if field.kind == "email"
+        ]
+        return self.features.select(*feature_columns(self.fields), *counts, *sounds, *mailboxes).rechunk()
+
+    def prepared(self) -> Self:
+        """With the work done that all comparisons share, so that threads can then make them."""
+        _ = self._frame, self.vectors
+        return self
 
     def compare(self, pairs: pl.DataFrame) -> Compared:
         both = self._frame[pairs["a"]].hstack(self._frame[pairs["b"]].select(pl.all().name.suffix("'")))
@@ -97,14 +107,12 @@ class Records:
                 )
                 levels[at, unequal] = 1 + np.searchsorted(-np.array(TEXT_STEPS), -similarities[at][unequal])
             elif field.kind in _TESTS:
-                levels[at, unequal] = (
-                    both.lazy()
-                    .filter(mine != theirs)
-                    .select(_level(_Pair(field, self.fields)))
-                    .collect()
-                    .to_series()
-                    .to_numpy()
-                )
+                pair, is_open = _Pair(field, self.fields), mine != theirs
+                if field.kind == "email":  # its tests are slow, and few pairs can pass one
+                    levels[at, unequal] = len(KINDS[field.kind].levels) - 1
+                    is_open &= both.select(_near_mailboxes(pair) | (pair.edits <= 2)).to_series()
+                tested = both.lazy().filter(is_open).select(_level(pair)).collect().to_series()
+                levels[at, is_open.arg_true().to_numpy()] = tested.to_numpy()
             if field.kind == "given_name":
                 other_generation = (both[GENERATION] != both[f"{GENERATION}'"]).fill_null(False).to_numpy()
                 levels[at, other_generation] = len(KINDS[field.kind].levels) - 1
@@ -117,7 +125,7 @@ def _unswap(both: pl.DataFrame, one: MatchField, other: MatchField | None) -> pl
         return both
     a1, a2, b1, b2 = (pl.col(name) for name in (one.column, other.column, f"{one.column}'", f"{other.column}'"))
     crossed = ((a1 == b2) | (a2 == b1)).fill_null(False) & ~((a1 == b1) | (a2 == b2)).fill_null(False)
-    parts = ["", "count", *(["sound"] if one.kind == "given_name" else [])]
+    parts = ["", "count", *{"given_name": ["sound"], "email": ["mailbox"]}.get(one.kind, [])]
     names = [(part(one, name) + "'", part(other, name) + "'") for name in parts]
     return both.with_columns(
         pl.when(crossed).then(y).otherwise(x).alias(x) for pair in names for x, y in (pair, pair[::-1])
@@ -220,9 +228,14 @@ def _date(pair: _Pair) -> list[pl.Expr]:
     return [day_for_month | (pair.edits == 1), (a - b).abs() <= 20_000]
 
 
+def _near_mailboxes(pair: _Pair) -> pl.Expr:
+    a, b = pair.part("mailbox")
+    edits: pl.Expr = pds.str_osa(a, b)
+    return edits * 5 <= pl.min_horizontal(a.str.len_bytes(), b.str.len_bytes())
+
+
 def _email(pair: _Pair) -> list[pl.Expr]:
-    a, b = pair.part()
-    mailbox_a, mailbox_b = (value.str.split("@").list.first() for value in (a, b))
+    mailbox_a, mailbox_b = pair.part("mailbox")
     # ann2@ and ann3@ are how two Anns are told apart.
     numbered_alike = mailbox_a.str.strip_chars_start(_LETTERS) == mailbox_b.str.strip_chars_start(_LETTERS)
     same_stem = mailbox_a.str.strip_chars_end("0123456789") == mailbox_b.str.strip_chars_end("0123456789")
@@ -233,10 +246,9 @@ def _email(pair: _Pair) -> list[pl.Expr]:
     ]
     is_echo = pl.any_horizontal(False, *echoes).fill_null(False)
     plausible = (numbered_alike | ~same_stem) & (~is_echo | (mailbox_a == mailbox_b))
-    near = pds.str_osa(mailbox_a, mailbox_b) * 5 <= mailbox_a.str.len_bytes().clip(0, mailbox_b.str.len_bytes())
     return [
         plausible & (pair.edits <= 1 + (pair.shortest >= 22).cast(pl.UInt32)),
-        plausible & near & (~is_echo | (pair.edits <= 2)),
+        plausible & _near_mailboxes(pair) & (~is_echo | (pair.edits <= 2)),
     ]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from graphres.frames import in_parallel
 from graphres.matching.kinds import FieldKind
 from graphres.matching.model import Column, MatchField
 from graphres.normalise import identifiers, placeholders
@@ -16,6 +17,7 @@ from graphres.normalise.names import fold, parse_name, words
 from graphres.normalise.times import parse_days
 from graphres.read.rows import stored
 
+BATCH_ROWS = 125_000
 MAX_TEXT_CHARS = 400  # of a value, only these are compared
 LATEST_BIRTH_YEAR = 2030  # a later one comes from a two-digit year of the last century
 
@@ -37,6 +39,12 @@ def feature_columns(fields: list[MatchField]) -> list[str]:
 def build_features(fields: list[MatchField], records: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """From each source's rows, with their `vid`. Also returns the values that are not valid for their kind,
     as (vid, source, column, value, reason)."""
+    batches = [{source: batch} for source, rows in records.items() for batch in rows.iter_slices(BATCH_ROWS)]
+    features, faults = zip(*in_parallel(lambda batch: _build(fields, batch), batches or [{}]), strict=True)
+    return pl.concat(features), pl.concat(faults)
+
+
+def _build(fields: list[MatchField], records: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
     frames = [
         pl.DataFrame(schema={"vid": pl.Int64, "source": pl.String, **dict.fromkeys(feature_columns(fields), pl.String)})
     ]

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from graphres.frames import in_parallel
 from graphres.matching.blocking import MAX_BLOCK, PAIRS, Blocks, block_of
 from graphres.matching.score import Array
 
@@ -51,7 +52,10 @@ def candidates(hashes: pl.DataFrame, scale: float) -> list[Candidate]:
         for one in singles
         if one.pairs * scale > 0.5 * hashes.height or one.block.count() < 0.9 * hashes[f":{one.rule[0]}"].count()
     ]
-    doubles = [candidate(a, b) for a, b in combinations(broad, 2) if a.partition(": ")[0] != b.partition(": ")[0]]
+    doubles = in_parallel(
+        lambda two: candidate(*two),
+        [(a, b) for a, b in combinations(broad, 2) if a.partition(": ")[0] != b.partition(": ")[0]],
+    )
     return sorted(
         (one for one in singles + doubles if one.reach > 0), key=lambda one: (one.pairs / one.reach**2, one.rule)
     )

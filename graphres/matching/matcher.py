@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config
-from graphres.frames import among, has_end_in
+from graphres.frames import among, differing, has_end_in
 from graphres.graph.keys import displaced
 from graphres.graph.model import ENDS, MATCHES
 from graphres.learning.fit import best_classifier
@@ -31,6 +31,7 @@ class Matcher:
     config: Config
     draft: Draft
     members: pl.DataFrame
+    gone: pl.Series  # the vids of the members that have left since the last run
     links: pl.DataFrame
     labels: pl.DataFrame
     progress: Progress
@@ -73,11 +74,12 @@ class Matcher:
                 return pl.DataFrame(schema=MATCHES)
             arrived, faults = build_features(fields, changed)
             del changed
-            features, left = self._keep_features(type_name, names, arrived, faults, fresh)
-        if frozen is None or not Scorer(frozen, features, separate).is_local:
-            features = features.sort("vid")
+            features, arrived, left = self._keep_features(type_name, arrived, faults, fresh)
+        if frozen and not Scorer(frozen, features, separate).is_local:
+            features = features.sort("vid")  # ties among neighbours go by row
         if frozen is None:
             with self.progress.step("train"):
+                features = features.sort("vid")
                 model = train(fields, features, separate, settings)
                 model.columns = {name: sorted(rows.collect_schema()) for name, rows in records.items()}
                 if was_taught:
@@ -135,25 +137,23 @@ class Matcher:
         return rows.join(self.members.lazy().filter(source=name).select("id", "vid"), on="id").collect()
 
     def _keep_features(
-        self, type_name: str, names: list[str], arrived: pl.DataFrame, faults: pl.DataFrame, fresh: bool
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Write the new rows of features. Returns all the rows, and those that they replace or whose record is gone."""
+        self, type_name: str, arrived: pl.DataFrame, faults: pl.DataFrame, fresh: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Write the rows of features that differ. Returns all the rows, those, and the old rows that went."""
         table = schema.features(type_name)
-        is_kept = among("vid", self.members.filter(pl.col("source").is_in(names))["vid"]) & ~among(
-            "vid", arrived["vid"]
-        )
-        self.draft.put(
-            schema.faults(type_name),
-            pl.concat([self.draft.base.table(schema.faults(type_name)).filter(is_kept), faults]),
-        )
+        is_kept = ~among("vid", pl.concat([arrived["vid"], self.gone]))
+        kept = self.draft.base.table(schema.faults(type_name)).filter(is_kept & (not fresh))
+        self.draft.put(schema.faults(type_name), pl.concat([kept, faults]))
         if fresh:
             self.draft.put(table, arrived)
             self.draft.base.forget(table)
-            return arrived, arrived.clear()
+            return arrived, arrived, arrived.clear()
         old = self.draft.scan(table).collect()
-        kept = old.select(is_kept).to_series()
-        self.draft.patch(table, arrived, left := old.filter(~kept))
-        return pl.concat([old.filter(kept), arrived]), left
+        were = old.filter(~is_kept)
+        arrived, gone = differing(arrived, were, ["vid"])  # an edit may leave all that is compared as it was
+        left = pl.concat([gone, were.filter(among("vid", arrived["vid"]))])
+        self.draft.patch(table, arrived, left)
+        return pl.concat([old.filter(~among("vid", left["vid"])), arrived]), arrived, left
 
     def _fingerprint(self, names: list[str]) -> str:
         """Of the settings on which a model depends. When one changes, the model is made again."""

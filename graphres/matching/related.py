@@ -3,6 +3,7 @@
 import polars as pl
 
 from graphres.config import Config
+from graphres.frames import among, both_ways
 from graphres.graph.model import ENDS, ordered_ends
 
 MAX_MATCHES = 60  # of one record, for its matches to be compared with each other
@@ -21,11 +22,7 @@ def sharing_an_identifier(
     if links.is_empty():
         return pl.DataFrame(schema=SHARING)
     identifiers = members.filter(kind="identifier", level="entity")["vid"]
-    spokes = (
-        _both_ways(links)
-        .filter(pl.col("end").is_in(records.implode()))
-        .filter(pl.col("centre").is_in(identifiers.implode()))
-    )
+    spokes = _both_ways(links).filter(among("end", records)).filter(among("centre", identifiers))
     return _pairs_around(spokes, config.max_records).select(pl.col("centre").alias("identifier"), *ENDS)
 
 
@@ -39,13 +36,13 @@ def placeholders(sharing: pl.DataFrame, matches: pl.DataFrame) -> pl.Series:
 def possible(pairs: pl.DataFrame, features: pl.DataFrame, duplicate_free: set[str]) -> pl.DataFrame:
     """Without pairs from within one duplicate-free source."""
     for source in duplicate_free:
-        vids = features.filter(source=source)["vid"].implode()
-        pairs = pairs.filter(~(pl.col("src").is_in(vids) & pl.col("dst").is_in(vids)))
+        vids = features.filter(source=source)["vid"]
+        pairs = pairs.filter(~(among("src", vids) & among("dst", vids)))
     return pairs
 
 
 def _both_ways(edges: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([edges.select(centre="src", end="dst"), edges.select(centre="dst", end="src")])
+    return both_ways(edges.select(ENDS)).select(centre="src", end="dst")
 
 
 def _pairs_around(spokes: pl.DataFrame, most: int) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from graphres.frames import in_parallel
 from graphres.matching import blocking, em, learn_rules
 from graphres.matching.compare import Records
 from graphres.matching.kinds import TELLING_KINDS, TEXT_KINDS
@@ -26,7 +27,7 @@ def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[
     model = TypeModel(settings=settings, rows=rows, trained=rows >= ENOUGH_ROWS, fields=fields)
     sample = features.head(int(SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5))
     scale = rows / max(sample.height, 1)
-    rare_pairs = [_count_values(field, features, sample) / scale**2 for field in fields]
+    rare_pairs = in_parallel(lambda field: _count_values(field, features, sample) / scale**2, fields)
     _find_swaps(fields, sample)
     model.neighbours = _searchable(fields)
 
@@ -41,9 +42,8 @@ def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[
     pairs = blocking.possible(pairs, sample["source"], duplicate_free).sort("a", "b")
     others = blocking.possible(_random_pairs(sample.height), sample["source"], duplicate_free)
     others = others.join(pairs, on=["a", "b"], how="anti")
-    evidence = em.Sample(
-        pairs, records.compare(pairs), records.compare(others), sample["source"], duplicate_free, rare_pairs
-    )
+    near_ones, strangers = in_parallel(records.prepared().compare, [pairs, others])
+    evidence = em.Sample(pairs, near_ones, strangers, sample["source"], duplicate_free, rare_pairs)
     chances = em.fit(model, evidence)
 
     likely = chances > 0.2

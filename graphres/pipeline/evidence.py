@@ -27,12 +27,12 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
     with progress.step("read"):
         tables = reading.rows()
     with progress.step("link"):
-        members = build_members(config, tables, draft.base.table(schema.MEMBERS))
+        members, gone = build_members(config, tables, draft.base.table(schema.MEMBERS))
         links = build_links(config, tables, members)
         given = reading.pairs(members)
         journal = reading.journal
         labels = located(journal.labels, members.filter(kind="record")).drop_nulls()
-    matcher = Matcher(config, draft, members, links, labels, progress, full=full, retrain=retrain)
+    matcher = Matcher(config, draft, members, gone, links, labels, progress, full=full, retrain=retrain)
     # A score that the user supplies outranks the model's, and a label outranks both.
     answered = labels.select(
         *ENDS, score=pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)

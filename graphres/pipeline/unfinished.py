@@ -23,7 +23,7 @@ def unfinished_picture(placement: Placement, until: str) -> Picture:
             pl.when(~is_open).then(pl.col("component", "label", "leader", "home")), in_scope=is_open
         )
         entities = entities.filter(among("leader", members["leader"].drop_nulls()))
-    members = _under(members, decided, "pruned", "component", "label")
+    members = _under(members, decided, "pruned", "component", *["label"] * ("cluster" in done))
     if "group" in done:
         members = members.with_columns(leader="label")
         entities = pl.concat([entities, placement.entities], how="diagonal_relaxed")

@@ -3,6 +3,7 @@
 import polars as pl
 
 from graphres.errors import GraphresError
+from graphres.frames import all_distinct, among
 from graphres.graph.model import QUOTA
 
 
@@ -18,10 +19,10 @@ def verify(members: pl.DataFrame, entities: pl.DataFrame, arrived: pl.DataFrame,
     records = unforced.filter(kind="record")
     mixed = records["type"].n_unique() > 1 and records.n_unique(["pid", "type"]) != records["pid"].n_unique()
     faults = {
-        "a member is placed twice": members["vid"].n_unique() != members.height,
-        "a new member was passed over": not arrived["vid"].is_in(members["vid"].implode()).all(),
+        "a member is placed twice": not all_distinct(members["vid"]),
+        "a new member was passed over": arrived.filter(~among("vid", members["vid"])).height > 0,
         "a record has no entity": members.select((pl.col("pid").is_null() & (pl.col("kind") == "record")).any()).item(),
-        "two entities share a PID": entities["pid"].n_unique() != entities.height,
+        "two entities share a PID": not all_distinct(entities["pid"]),
         "a person has no household": entities.select("type", "household_pid")
         .filter(type="person")["household_pid"]
         .has_nulls(),

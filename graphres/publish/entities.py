@@ -10,6 +10,8 @@ from graphres.publish.blend import blend
 from graphres.read.rows import stored
 from graphres.read.table import folded
 
+FEW_RECORDS = 100_000  # are quicker picked out as their file is read
+
 _WHOLE_NAMES = ("name", "fullname", "displayname", "customername")
 _GIVEN_NAMES = ("givenname", "firstname", "forename", "first")
 _FAMILY_NAMES = ("familyname", "surname", "lastname", "last")
@@ -25,6 +27,7 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     for name, state in sources.items():
         own = records.filter(source=name)
         table = ledger.scan(schema.records(name))
+        table = table.filter(among("id", own["id"])) if own.height < FEW_RECORDS else table
         rows = (table if own.height else table.clear()).join(own.lazy(), on="id").collect()
         # Most records are alone, and are their own golden record if no two of their columns share a field.
         is_golden = pl.col("alone") & (len(set(state.fields.values())) == len(state.fields))

@@ -16,20 +16,26 @@ LARGEST = 5
 
 
 def counts(draft: Draft) -> dict[str, Any]:
-    members = draft.scan(schema.MEMBERS).drop_nulls("pruned").collect()
-    entities = draft.scan(schema.ENTITIES).select("pid", "type", "size", "household_pid").collect()
+    members = (
+        draft.scan(schema.MEMBERS)
+        .drop_nulls("pruned")
+        .select("source", "level", "pruned", "crowd", "crowded_by")
+        .collect()
+    )
+    entities = draft.scan(schema.ENTITIES).select("size").collect()
     changes = draft.scan(schema.CHANGES).filter(run=draft.manifest.run).select("level", "change").collect()
     tally = {(level, change): n for level, change, n in changes.group_by("level", "change").len().iter_rows()}
-    largest = entities.top_k(LARGEST, by=["size", "pid"], reverse=[False, True]).sort(
-        "size", "pid", descending=[True, False]
-    )
+    largest = draft.scan(schema.ENTITIES).filter(pl.col("size") >= (entities["size"].top_k(LARGEST).min() or 0))
+    largest = largest.sort("size", "pid", descending=[True, False]).head(LARGEST)
+    gains = {"restored": 1, "split": 1, "new": 1, "merged": -1, "retired": -1}
+    households = sum(gain * tally.get(("household", change), 0) for change, gain in gains.items())
     pruned = members.sort("crowd", "crowded_by", descending=True)
     rejected = draft.table(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
     return {
         "entities": entities.height,
-        "households": entities["household_pid"].drop_nulls().n_unique(),
+        "households": draft.base.manifest.report.get("households", 0) + households,
         "changes": {level: {c: tally.get((level, c), 0) for c in CHANGE_ORDER} for level in ("entity", "household")},
-        "largest": largest.select("pid", "type", "size").to_dicts(),
+        "largest": largest.select("pid", "type", "size").collect().to_dicts(),
         "pruned": _rows(pruned.group_by("pruned", type="source").agg(worst=PRUNING_REASON.first(), count=pl.len())),
         "refused": _rows(draft.table(schema.REFUSALS).group_by("reason").agg(count=pl.len())),
         "rejected": _rows(rejected),

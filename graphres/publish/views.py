@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from graphres.frames import among, has_end_in
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 
@@ -30,7 +31,7 @@ def members(ledger: Ledger) -> pl.LazyFrame:
     return (
         ledger.scan(schema.MEMBERS)
         .select(pl.col("kind").cast(pl.String), "source", "id", "pid", "household_pid")
-        .sort("source", "id")
+        .sort("source", "id", maintain_order=True)  # the stable sort is quick on rows that are mostly in order
     )
 
 
@@ -44,7 +45,7 @@ def entities(ledger: Ledger) -> pl.LazyFrame:
         while name.casefold() in _ENTITY_COLUMNS or (name != column[1:] and f":{name}" in fields):
             name = f"field_{name}"
         names[column] = name
-    return table.sort("pid").rename(names)
+    return table.sort("pid", maintain_order=True).rename(names)
 
 
 def changes(ledger: Ledger, since: int | None = None) -> pl.LazyFrame:
@@ -58,13 +59,13 @@ def pruned(ledger: Ledger) -> pl.LazyFrame:
     return rows.select("source", "id", "pruned", reason=PRUNING_REASON).sort("source", "id")
 
 
-def refused(ledger: Ledger, among: pl.Series | None = None) -> pl.LazyFrame:
-    """Each edge of evidence whose ends were kept apart; only those with an end `among` some vids, if given."""
+def refused(ledger: Ledger, vids: pl.Series | None = None) -> pl.LazyFrame:
+    """Each edge of evidence whose ends were kept apart; only those with an end among some `vids`, if given."""
     rows = ledger.scan(schema.REFUSALS)
-    if among is not None:
-        rows = rows.filter(pl.col("src").is_in(among.implode()) | pl.col("dst").is_in(among.implode()))
+    if vids is not None:
+        rows = rows.filter(has_end_in(vids))
     found = rows.collect()
-    ends = ledger.scan(schema.MEMBERS).filter(pl.col("vid").is_in(pl.concat([found["src"], found["dst"]]).implode()))
+    ends = ledger.scan(schema.MEMBERS).filter(among("vid", pl.concat([found["src"], found["dst"]])))
     named = ends.select("vid", "source", "id", "pid").collect()
     found = found.join(named, left_on="src", right_on="vid")
     found = found.join(named.select(pl.all().name.prefix("other_")), left_on="dst", right_on="other_vid")

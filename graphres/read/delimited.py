@@ -50,7 +50,7 @@ def name_columns(path: Path, frame: pl.DataFrame, names: list[str]) -> pl.DataFr
             raise GraphresError(f'{path} has two columns named "{name}". Rename one of them.')
         if name or column.str.strip_chars().str.len_bytes().sum():
             named[name or f"column {place}"] = column
-    return pl.DataFrame({**named, LINE: frame[LINE]})
+    return pl.DataFrame([*(column.alias(name) for name, column in named.items()), frame[LINE]])
 
 
 def read_delimited(path: Path, text: str, wanted: set[str], fold: Callable[[str], str]) -> pl.DataFrame:
@@ -64,13 +64,13 @@ def read_delimited(path: Path, text: str, wanted: set[str], fold: Callable[[str]
     if not header.names:
         return pl.DataFrame(schema={LINE: pl.Int64})
     skipped = heads[separator][header.row][1]
-    body = "".join(text.split("\n", skipped)[skipped:])
     schema = {str(place): pl.String for place in range(len(header.names))}
-    frame = _parse(body, separator, schema)
+    frame = _parse(text, skipped, separator, schema)
     if frame is None:
+        body = "".join(text.split("\n", skipped)[skipped:])
         rows = _parse_loosely(path, body, separator, len(schema), skipped)
         frame = pl.DataFrame(rows, schema=schema, orient="row")
-    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in body else pl.lit(0)
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in text else pl.lit(0)
     spans = pl.repeat(1, pl.len(), dtype=pl.Int64) + breaks
     return name_columns(path, frame.with_columns((spans.cum_sum() - spans + skipped + 1).alias(LINE)), header.names)
 
@@ -81,13 +81,12 @@ def _head(text: str, separator: str) -> list[tuple[list[str], int]]:
     return [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
 
 
-def _parse(body: str, separator: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
+def _parse(text: str, skipped: int, separator: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
     """The rows of a well-formed file, quickly; otherwise None."""
-    if not body.strip() or f'{separator} "' in body:
+    if '"' in text and f'{separator} "' in text:
         return None
-    top = separator.join(schema)
     try:
-        return pl.read_csv(f"{top}\n{body}".encode(), separator=separator, infer_schema=False)
+        return pl.read_csv(text.encode(), separator=separator, has_header=False, skip_lines=skipped, schema=schema)
     except pl.exceptions.PolarsError:
         return None
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.errors import GraphresError
+from graphres.frames import all_distinct
 from graphres.graph.model import TIME
 from graphres.normalise.identifiers import MAX_ID_CHARS
 from graphres.read.delimited import LINE
@@ -69,7 +70,7 @@ def _check_ids(table: Table, frame: pl.DataFrame, column: str) -> None:
 
 
 def _distinct(records: pl.DataFrame, tables: list[Table]) -> pl.DataFrame:
-    if records["id"].n_unique() == records.height:
+    if all_distinct(records["id"]):
         return records
     records = records.unique(pl.exclude(_FILE, LINE), keep="first", maintain_order=True)
     repeated = records.filter(pl.col("id").is_duplicated())

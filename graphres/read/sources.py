@@ -116,10 +116,8 @@ class Reading:
     def _update_records(self, name: str, source: RecordsSource) -> None:
         """Each changed row gets this run's number, which tells blending and matching what is new."""
         table, paths = schema.records(name), [file.fetch() for file in self._deliveries[name]]
-        records, previous = (
-            read_records(self.config, name, source, paths, self.remarks),
-            self.draft.scan(table).collect(),
-        )
+        records = read_records(self.config, name, source, paths, self.remarks)
+        previous = self.draft.scan(table).collect()
         changed, gone = differing(records, previous.drop("run"), ["id"])
         if guard.too_many_records_gone(gone.height, previous.height) and not self.allow_deletes:
             raise guard.refusal(

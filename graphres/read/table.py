@@ -91,7 +91,7 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
     if frame.width - 1 > MAX_COLUMNS:
         raise GraphresError(f"{path} has over {MAX_COLUMNS:,} columns. Leave out those that are not needed.")
     text = pl.col(pl.String).str.strip_chars()
-    frame = frame.with_columns(pl.when(text != "").then(text))
+    frame = frame.lazy().with_columns(pl.when(text != "").then(text)).collect()
     if frame.width > 1:
         frame = frame.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
     return Table(path, frame, has_header=extension not in _JSON_LINES and frame.width > 1, notices=notices)
@@ -99,11 +99,13 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
 
 def _text(path: Path, packed: bool) -> str:
     with gzip.open(path) if packed else path.open("rb") as file:
-        data = bytearray()
-        while chunk := file.read(1 << 26):
-            data += chunk
-            if len(data) > MAX_TEXT_BYTES:
+        chunks, size = [], 0
+        while chunk := file.read(1 << 28):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_TEXT_BYTES:
                 raise GraphresError(f"{path} holds over {MAX_TEXT_BYTES >> 30} GiB of text. Split it, or use Parquet.")
+    data = b"".join(chunks)
+    del chunks
     decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
     if decoded is None or "\0" in str(decoded):
         raise GraphresError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")

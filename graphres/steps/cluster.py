@@ -24,10 +24,17 @@ class Clustering:
     refusals: pl.DataFrame  # (src, dst, reason)
 
 
-def cluster(job: Job, vertices: pl.DataFrame, edges: pl.DataFrame, quotas: dict[int, str]) -> Clustering:
+def cluster(job: Job, vertices: pl.LazyFrame, edges: pl.LazyFrame, quotas: dict[int, str]) -> Clustering:
     """Split the contested components. A vertex's `label` names its component; `quotas` words each limit."""
-    labels, apart, disowned = [pl.DataFrame(schema=LABELS)], [pl.DataFrame(schema=_APART)], [vertices["vid"].clear()]
-    for (shard,) in job.split("component", _contested(vertices, edges)):
+    labels, apart, disowned = (
+        [pl.DataFrame(schema=LABELS)],
+        [pl.DataFrame(schema=_APART)],
+        [pl.Series("vid", dtype=pl.Int64)],
+    )
+    for shard in job.split("label", vertices.select("vid", "label", "role", "type", "quota", "shared")):
+        shard = _contested(shard, edges)
+        if shard.is_empty():
+            continue
         ties = _within(shard, edges)
         found, refused = _merge_all(job, shard, ties)
         if len(unowned := _unowned(shard, ties, refused)):
@@ -63,7 +70,7 @@ def _merge_all(job: Job, vertices: pl.DataFrame, ties: pl.DataFrame) -> tuple[pl
     return result
 
 
-def _contested(vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+def _contested(vertices: pl.DataFrame, edges: pl.LazyFrame) -> pl.DataFrame:
     """The vertices of each component with an edge against, too many under a limit, or `mixed` entity types."""
     against = _within(vertices, edges.filter(pl.col("tier") < 0))["src"]
     limited = vertices.filter(pl.col("quota") > 0)
@@ -75,9 +82,9 @@ def _contested(vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
     return vertices.filter(among("label", labels)).with_columns(mixed=among("label", mixed))
 
 
-def _within(vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+def _within(vertices: pl.DataFrame, edges: pl.LazyFrame) -> pl.DataFrame:
     """The edges whose ends are in one component of these vertices."""
-    ends = edges.join(vertices.select("label", src="vid"), on="src")
+    ends = edges.filter(among("src", vertices["vid"])).collect().join(vertices.select("label", src="vid"), on="src")
     return ends.join(vertices.select("label", dst="vid"), on=["dst", "label"]).drop("label")
 
 

@@ -8,13 +8,13 @@ from graphres.steps.job import Job, constants, vertices_of
 LABELS = {"vid": pl.Int64, "label": pl.Int64}
 
 
-def hashmin(job: Job, edges: pl.DataFrame) -> pl.DataFrame:
+def hashmin(job: Job, edges: pl.LazyFrame) -> pl.DataFrame:
     """(vid, label): each vertex but the smallest of its component, with the vid of that one.
 
     Components are not known yet, so a shard here is a share of the edges. Each joins what the earlier ones found.
     """
     labels = pl.DataFrame(schema=LABELS)
-    for (share,) in job.split("src", edges.select("src", "dst")):
+    for share in job.split("src", edges.select("src", "dst")):
         if labels.height:
             share = share.select(relabelled(end, labels) for end in share.columns)
             share = share.filter(pl.col("src") != pl.col("dst")).unique()

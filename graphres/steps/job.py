@@ -28,12 +28,12 @@ class Job:
         yield
         self.engine.drop(*frames)
 
-    def split(self, by: str, *frames: pl.DataFrame) -> Iterator[list[pl.DataFrame]]:
-        """Each shard's rows of the frames, where the first has any. `by` holds hashes, so the spread is even."""
+    def split(self, by: str, rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        """Each shard's rows, if it has any. `by` holds hashes, so the spread is even."""
         for shard in range(self.shards):
-            parts = [frame.filter(shard_of(by, self.shards) == shard) if self.shards > 1 else frame for frame in frames]
-            if parts[0].height:
-                yield parts
+            part = (rows.filter(shard_of(by, self.shards) == shard) if self.shards > 1 else rows).collect()
+            if part.height:
+                yield part
 
     def run(self, query: str, **params: Param) -> int:
         return self.engine.run(query, **PARAMS, **params)

@@ -35,7 +35,7 @@ def persist(job: Job, overlaps: pl.DataFrame) -> Matching:
     is_unrivalled = overlaps.select(pl.col("label").is_unique() & pl.col("prior").is_unique() & is_eligible).to_series()
     partners = [overlaps.filter(is_unrivalled).select(*_PAIRS)]
     heirs, origins = [pl.DataFrame(schema=_PAIRS)], [pl.DataFrame(schema=_ORIGINS)]
-    for (shard,) in job.split("joint", _with_joint_components(job, overlaps.filter(~is_unrivalled))):
+    for shard in job.split("joint", _with_joint_components(job, overlaps.filter(~is_unrivalled)).lazy()):
         priors = shard.select("active", "anchored", vid="prior").unique().with_columns(**constants(partner=-1, claim=0))
         with job.tables(TmpGroup=shard.select(vid="label").unique(), TmpPrior=priors, TMP_OVERLAP=_ranked(shard)):
             kinds = shard.select(pl.col("anchors") > 0, "active").unique()
@@ -59,6 +59,6 @@ def _ranked(overlaps: pl.DataFrame) -> pl.DataFrame:
 
 def _with_joint_components(job: Job, overlaps: pl.DataFrame) -> pl.DataFrame:
     """Groups that share a prior must share a shard. A prior stands for a moment as a negative vid."""
-    ends = overlaps.select(src="label", dst=-1 - pl.col("prior"))
+    ends = overlaps.lazy().select(src="label", dst=-1 - pl.col("prior"))
     labels = hashmin(job, ends if job.shards > 1 else ends.clear())
     return overlaps.with_columns(relabelled("label", labels).alias("joint"))

@@ -17,11 +17,12 @@ EXACT = 256  # sources that reach no more vertices than this are all searched; o
 BATCH_PATHS = 2_000_000  # shortest paths held at one time
 
 
-def prune_betweenness(job: Job, vertices: pl.DataFrame, edges: pl.DataFrame) -> pl.Series:
+def prune_betweenness(job: Job, vertices: pl.LazyFrame, edges: pl.LazyFrame) -> pl.Series:
     """The bridges among `vertices`, which have their `component`. `edges` are the evidence for."""
     found = [pl.Series("vid", dtype=pl.Int64)]
-    for (suspects,) in job.split("component", _suspects(vertices)):
-        spokes = both_ways(edges.filter(among("src", suspects["vid"])).select(*ENDS, "tier"))
+    for shard in job.split("component", vertices.select("vid", "component", "role", "source", "quota")):
+        suspects = _suspects(shard)
+        spokes = both_ways(edges.filter(among("src", suspects["vid"])).select(*ENDS, "tier").collect())
         suspects = suspects.join(_candidates(suspects, spokes), on="vid", how="left")
         suspects = suspects.filter(pl.col("candidate").is_not_null().any().over("component"))
         if suspects.height:
@@ -64,9 +65,8 @@ def betweenness(job: Job) -> None:
 
 def _suspects(vertices: pl.DataFrame) -> pl.DataFrame:
     """The vertices of each component that is LARGE or has several strong identifiers of one type, with its `size`."""
-    if not (vertices["role"] == "weak").any():
-        return vertices.clear()
-    sized = vertices.select("vid", "component", "role", "source", "quota", size=pl.len().over("component"))
+    vertices = vertices if (vertices["role"] == "weak").any() else vertices.clear()
+    sized = vertices.with_columns(size=pl.len().over("component"))
     sized = sized.filter(pl.col("size") >= SMALLEST).cast({"size": pl.Int64})
     rivals = sized.filter(role="strong").filter(pl.len().over("component", "source") > 1)["component"]
     return sized.filter((pl.col("size") > LARGE) | among("component", rivals))

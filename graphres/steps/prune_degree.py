@@ -14,7 +14,7 @@ def prune_degree(job: Job, spokes: pl.DataFrame) -> pl.DataFrame:
     """
     found = [pl.DataFrame(schema=HUBS)]
     crowded = spokes.filter(pl.len().over("src") > pl.col("cap").min().over("src"))
-    for (edges,) in job.split("src", crowded):
+    for edges in job.split("src", crowded.lazy()):
         with job.tables(TmpCounted=vertices_of(edges), TMP_SEEN=edges):
             found.append(job.read("prune_degree/hubs", HUBS))
     return pl.concat(found)

@@ -51,32 +51,36 @@ class Resolution:
             del spokes
         with self.step("scope"):
             self.vertices, edges = scope.around(self.vertices)
+        self.label(edges, quotas)
+
+    def label(self, edges: pl.DataFrame, quotas: dict[int, str]) -> None:
+        """Label the `vertices` of a scope."""
+        left, is_for = edges.lazy(), pl.col("tier") > 0
         with self.step("hashmin"):
-            labels = hashmin(self.job, edges.filter(pl.col("tier") > 0))
+            labels = hashmin(self.job, left.filter(is_for))
             self._set(component=relabelled("vid", labels))
         with self.step("shard"):
-            self._set(shard=shard_of("component", self.job.shards))
-            joined = among("component", labels["label"])  # a vertex that is alone needs no further step
+            self._set(shard=shard_of("component", self.job.shards), label=pl.when("live").then("component"))
+            # A vertex that is alone needs no further step.
+            self._set(joined=among("component", labels["label"].unique()))
+            del labels
         with self.step("prune_betweenness"):
-            edges = self._prune_bridges(self.vertices.filter(joined), edges)
+            bridges = prune_betweenness(self.job, self.vertices.lazy().filter("joined"), left.filter(is_for))
+            if len(bridges):
+                left = left.filter(~has_end_in(bridges))
+                self._relabel_without(bridges, left.filter(is_for))
         with self.step("cluster"):
-            clustering = cluster(self.job, self.vertices.filter(joined).drop_nulls("label"), edges, quotas)
+            clustering = cluster(self.job, self.vertices.lazy().filter("joined").drop_nulls("label"), left, quotas)
             self._set(label=relabelled("vid", clustering.labels, "label"))
             self._prune(clustering.disowned, "shared")
             self.refusals = clustering.refusals.with_columns(level=pl.lit(self.level)).select(*REFUSALS)
 
-    def _prune_bridges(self, joined: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
-        """Label the components, or the pieces of those that bridges held together. Returns the edges that are left."""
-        bridges = prune_betweenness(self.job, joined, edges.filter(pl.col("tier") > 0))
-        self._set(label=pl.when("live").then("component"))
-        if bridges.is_empty():
-            return edges
-        broken = joined.filter(among("component", joined.filter(among("vid", bridges))["component"]))["vid"]
-        edges = edges.filter(~has_end_in(bridges))
-        pieces = hashmin(self.job, edges.filter(pl.col("tier") > 0, among("src", broken)))
-        self._set(label=pl.when(among("vid", broken)).then(relabelled("vid", pieces)).otherwise("label"))
+    def _relabel_without(self, bridges: pl.Series, edges: pl.LazyFrame) -> None:
+        """Label the pieces of the components that the bridges held together."""
+        is_broken = among("component", self.vertices.filter(among("vid", bridges))["component"])
+        pieces = hashmin(self.job, edges.filter(among("src", self.vertices.filter(is_broken)["vid"])))
+        self._set(label=pl.when(is_broken).then(relabelled("vid", pieces)).otherwise("label"))
         self._prune(bridges, "betweenness")
-        return edges
 
     def _prune(self, vids: pl.Series, reason: str) -> None:
         if len(vids):

@@ -1,0 +1,77 @@
+"""What shards do to the time and memory of the graph steps, on the generated company's first day. Linux only.
+
+    python benchmarks/shards.py [--people 185000] [--shards 1 3]
+
+Each figure is from a process of its own that reads the entity level's scope and takes it from `hashmin` to `cluster`.
+The steps' memory is that process's peak, less what it held when they began.
+"""
+
+import argparse
+import json
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+from harness import graphres, measure, print_table
+
+from graphres.demo.company import Company
+from graphres.engines.ladybug import Ladybug
+from graphres.ledger import schema
+from graphres.ledger.ledger import Ledger
+from graphres.progress import Progress
+from graphres.steps.job import Job
+from graphres.steps.prune_degree import prune_degree
+from graphres.steps.resolve import Resolution
+from graphres.steps.scope import EntityScope
+
+FILES = ("vertices.arrow", "edges.arrow")
+
+
+def megabytes(key: str) -> int:
+    return int(re.findall(rf"{key}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) >> 10
+
+
+def save_scope(folder: Path) -> None:
+    ledger = Ledger.published(folder / ".graphres")
+    graph = ledger.graph()
+    scope = EntityScope(graph, ledger.table(schema.MEMBERS).clear(), graph.members["vid"])
+    with Ladybug(folder) as engine:
+        frames = scope.around(scope.recounted(prune_degree(Job(engine), scope.spokes())))
+    for name, frame in zip(FILES, frames, strict=True):
+        frame.write_ipc(folder / name)
+
+
+def take_steps(folder: Path, shards: int) -> None:
+    vertices, edges = (pl.read_ipc((folder / name).read_bytes()) for name in FILES)
+    with Ladybug(folder) as engine:
+        before, start = megabytes("VmRSS"), time.perf_counter()
+        Resolution(Job(engine, shards), "entity", Progress(), vertices=vertices).label(edges, {})
+    print(json.dumps({"seconds": time.perf_counter() - start, "megabytes": megabytes("VmHWM") - before}))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, default=185_000)
+    parser.add_argument("--shards", type=int, nargs="+", default=[1, 3])
+    parser.add_argument("--scope", type=Path, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.scope:
+        take_steps(given.scope, given.shards[0])
+        return
+    rows = []
+    for shards in given.shards:
+        with tempfile.TemporaryDirectory() as name:
+            company = Company(Path(name), given.people)
+            company.deliver(1)
+            whole = graphres("run", "-c", company.config_file, "--shards", str(shards))
+            save_scope(Path(name))
+            steps = measure(sys.executable, __file__, "--scope", name, "--shards", str(shards)).report
+        rows.append([shards, f"{steps['seconds']:.1f}", steps["megabytes"], f"{whole.seconds:.1f}", whole.megabytes])
+    print_table(["Shards", "Graph steps, s", "Graph steps, MB", "Whole run, s", "Whole run, MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
