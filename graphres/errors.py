@@ -8,6 +8,20 @@ class GraphresError(Exception):
     """Says what is wrong, where, and what to do next. The command line prints it and exits 1."""
 
 
+class NotFound(GraphresError):
+    """What was named is not there. If it was a member, `key` is its source and ID."""
+
+    key: tuple[str, str] | None = None
+
+
+class Conflict(GraphresError):
+    """It contradicts what is in force."""
+
+
+class Gone(GraphresError):
+    """It was erased."""
+
+
 class TransientError(GraphresError):
     """A failure, such as a deadlock, that the same work may well not meet again."""
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from graphres.commands import cli
 from graphres.config import load_config
+from graphres.ledger.decisions import Decision, add_decision
 from graphres.ledger.journal import Journal
 from graphres.pipeline.options import Options
 from graphres.pipeline.run import run
@@ -85,7 +86,10 @@ class Project:
         return self.write(f"events/{file}", rows, [*web["identifiers"], *(["ts"] if "time" in web else [])])
 
     def decide(self, a, b, same):
-        Journal(self.store).decide(tuple(a.split(":", 1)), tuple(b.split(":", 1)), same=same)
+        """With no check that the members exist, or that it contradicts nothing."""
+        keys = (tuple(ref.split(":", 1)) for ref in (a, b))
+        with Journal(self.store) as journal, journal.transaction():
+            add_decision(journal, Decision("merge" if same else "split", *keys, by="test"))
 
     def run(self, as_of="2026-06-01", **options):
         return run(load_config(self.config_file), Options(as_of=datetime.fromisoformat(as_of), **options))
@@ -107,8 +111,26 @@ class Project:
         return message
 
     def fingerprint(self):
-        files = [path for path in self.store.rglob("*") if path.is_file() and path.name not in ("lock", "graph.lbug")]
-        return self.store.exists(), {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+        files = [
+            path
+            for path in self.store.rglob("*")
+            if path.is_file() and path.name not in ("lock", "graph.lbug", "journal.sqlite")
+        ]
+        with Journal(self.store) as journal:
+            position = journal.position()
+        return self.store.exists(), position, {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+    def traces(self, *values):
+        """The files that graphres wrote which hold any of these values, in any letter case or inside Parquet."""
+        found = []
+        for path in (
+            path for folder in (self.store, self.folder / "out") for path in folder.rglob("*") if path.is_file()
+        ):
+            content = path.read_bytes()
+            if path.suffix == ".parquet":
+                content += pl.read_parquet(path).select(pl.col(pl.String)).write_json().encode()
+            found += [(path.name, value) for value in values if value.lower().encode() in content.lower()]
+        return found
 
     def output(self, table):
         return pl.read_parquet(self.folder / "out" / f"{table}.parquet")

@@ -9,6 +9,7 @@ import pytest
 from project import sets
 
 from graphres.errors import GraphresError
+from graphres.ledger.manifest import KEPT_RUNS
 from graphres.read.delimited import LINE
 from graphres.read.table import read_table
 
@@ -211,8 +212,9 @@ def test_a_full_run_clears_expired_values_from_every_file(local):
     local.run()
     assert len(local.json("query", "MATCH (m:Member) RETURN m.id")) == 41
     local.run(as_of="2026-06-08")
-    for _ in range(2):
-        local.run(as_of="2026-06-08", full=True)
+    local.run(as_of="2026-06-08", full=True)
+    for _ in range(KEPT_RUNS + 1):
+        local.run(as_of="2026-06-08")
     assert not any("gone@" in pl.read_parquet(file).write_json() for file in local.store.glob("tables/[!mt]*"))
     assert not any("gone@example.org" in pl.read_parquet(file)["id"] for file in local.store.glob("tables/members*"))
     assert not list(local.store.rglob("*.lbug"))

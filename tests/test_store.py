@@ -51,7 +51,7 @@ def two_days(project):
     ("where", "published"),
     [
         (("graphres.steps.job", "Job", "run", "2"), 1),
-        (("graphres.ledger.draft", "Draft", "_part", "3"), 1),
+        (("graphres.ledger.draft", "Draft", "write_part", "3"), 1),
         (("graphres.ledger.draft", "Draft", "commit", "1"), 1),
         (("graphres.files", "", "replace", "2"), 2),
         (("graphres.files", "", "replace", "4"), 2),

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from graphres.answers.lookup import missing
+from graphres.answers.lookup import locate
 from graphres.answers.refs import as_pid, member_key
-from graphres.graph.keys import digests
+from graphres.graph.keys import digest_of
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import follow
@@ -24,8 +24,9 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
     else:
         pids = [pid]
     chain = follow(ledger.scan(schema.PIDS), pid) if pid else []
-    if not chain:
-        raise missing(ledger, ref)
+    if not chain:  # it may have come by FastPath since the last run
+        found = locate(ledger, ref)
+        return {"ref": ref, "pid": found.pid, "status": found.status, "changes": [], "tenure": []}
     pids += [row["pid"] for row in chain]
     changes = ledger.scan(schema.CHANGES).filter(pl.col("pid").is_in(pids) | pl.col("other_pid").is_in(pids))
     dates = {run["run"]: run["as_of"][:10] for run in ledger.manifest.runs}
@@ -39,7 +40,7 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
 
 
 def _tenure(ledger: Ledger, source: str, value: str) -> list[dict[str, Any]]:
-    closed = ledger.scan(schema.TENURE).filter(digest=digests(source, pl.Series([value]))[0]).drop("digest")
+    closed = ledger.scan(schema.TENURE).filter(digest=digest_of((source, value))).drop("digest")
     spells = closed.collect().to_dicts()
     for member in ledger.scan(schema.MEMBERS).filter(source=source, id=value).collect().to_dicts():
         for level, prefix in (("entity", ""), ("household", "household_")):

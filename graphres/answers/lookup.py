@@ -1,81 +1,164 @@
-"""`graphres lookup`: the entity or household that a REF names today."""
+"""`graphres lookup`: the entity or household that a REF names today, with what FastPath has written since the run."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
 from graphres.answers.refs import as_pid, member_key, not_found
-from graphres.errors import GraphresError
+from graphres.frames import among
 from graphres.ledger import schema
+from graphres.ledger.journal import Entry, Journal, Key
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import follow
 from graphres.publish import views
 from graphres.publish.blend import blend
+from graphres.publish.entities import edits_of
+from graphres.read.inbox import latest_records, written_rows
+
+
+@dataclass
+class Found:
+    """Where a REF leads. `status` is active or retired; or, for an identifier in no group, pruned or unplaced."""
+
+    level: str
+    status: str = "active"
+    pid: str | None = None
+    household_pid: str | None = None
+    key: Key | None = None  # if the REF names a member
+    member: dict[str, Any] | None = None  # and its row, if the last run had it
+    redirected_from: list[str] = field(default_factory=list)
+    writes: list[Entry] = field(default_factory=list)  # FastPath's to this entity, since the last run
+
+    @property
+    def newcomers(self) -> list[Key]:
+        """The members that those writes brought, and have not deleted."""
+        keys = dict.fromkeys((source, value) for entry in self.writes for source, value in entry.body["claims"])
+        return [key for key in keys if key not in self.deleted]
+
+    @property
+    def deleted(self) -> set[Key]:
+        last = {(one.body["source"], one.body["id"]): one for one in self.writes if one.kind == "record"}
+        return {key for key, entry in last.items() if entry.body["row"] is None}
+
+
+def locate(ledger: Ledger, ref: str) -> Found:
+    with Journal(ledger.path) as journal:
+        pid = as_pid(ref)
+        found = _by_pid(ledger, journal, pid) if pid else _by_key(ledger, journal, member_key(ledger, ref))
+        if not found:
+            raise not_found(ledger, ref)
+        if found.pid and found.status == "active":
+            found.writes = journal.writes_about(found.pid, ledger.manifest.journal)
+    return found
+
+
+def _by_pid(ledger: Ledger, journal: Journal, pid: str) -> Found | None:
+    if chain := follow(ledger.scan(schema.PIDS), pid):
+        last = chain[-1]
+        return Found(last["level"], last["status"], last["pid"], redirected_from=[row["pid"] for row in chain[:-1]])
+    found = Found("entity", pid=pid, writes=journal.writes_about(pid, ledger.manifest.journal))
+    found.status = "active" if found.newcomers else "retired"
+    return found if found.writes else None
+
+
+def _by_key(ledger: Ledger, journal: Journal, key: Key) -> Found | None:
+    written = Found("entity", writes=journal.writes_about(key, ledger.manifest.journal))
+    if key in written.deleted:
+        return None
+    rows = ledger.scan(schema.MEMBERS).filter(id=key[1], source=key[0]).with_columns(reason=views.PRUNING_REASON)
+    for member in rows.collect().to_dicts():
+        status = "active" if member["pid"] or member["household_pid"] else "pruned" if member["pruned"] else "unplaced"
+        return Found(member["level"], status, member["pid"], member["household_pid"], key, member)
+    for entry in reversed(written.writes):
+        if [*key] in entry.body["claims"] and (found := _by_pid(ledger, journal, entry.body["pid"])):
+            found.key, found.redirected_from = key, []
+            return found
+    return None
 
 
 def lookup(ledger: Ledger, ref: str) -> dict[str, Any]:
-    """`status` is active or retired; or, for an identifier in no group, pruned or unplaced."""
-    answer: dict[str, Any] = {"ref": ref, "run": ledger.manifest.run, "pid": None, "household_pid": None, "members": []}
-    if pid := as_pid(ref):
-        chain = follow(ledger.scan(schema.PIDS), pid)
-        if not chain:
-            raise missing(ledger, ref)
-        answer |= {key: chain[-1][key] for key in ("pid", "status", "level")}
-        answer["redirected_from"] = [row["pid"] for row in chain[:-1]]
-    else:
-        source, value = member_key(ledger, ref)
-        found = (
-            ledger.scan(schema.MEMBERS)
-            .filter(source=source, id=value)
-            .with_columns(reason=views.PRUNING_REASON)
-            .collect()
-        )
-        if found.is_empty():
-            raise missing(ledger, ref)
-        member = found.row(0, named=True)
-        answer |= {
-            "pid": member["pid"],
-            "household_pid": member["household_pid"],
-            "level": member["level"],
-            "status": "active",
-        }
-        if not member["pid"] and not member["household_pid"]:
-            answer["status"] = "pruned" if member["pruned"] else "unplaced"
-            answer["reason"] = member["reason"] or "it is nobody's most-seen identifier of its type"
-    if answer["status"] != "active":
-        return answer
-    if answer["level"] == "entity":
-        return answer | _entity(ledger, answer["pid"])
-    return answer | _household(ledger, answer["household_pid"] or answer["pid"])
+    found = locate(ledger, ref)
+    answer: dict[str, Any] = {"ref": ref, "run": ledger.manifest.run, "members": []}
+    answer |= {name: getattr(found, name) for name in ("pid", "household_pid", "status", "level")}
+    if not found.key:
+        answer["redirected_from"] = found.redirected_from
+    if found.status == "active" and found.level == "entity":
+        return answer | _entity(ledger, found)
+    if found.status == "active":
+        return answer | _household(ledger, str(found.household_pid or found.pid))
+    if found.member:
+        answer["reason"] = found.member["reason"] or "it is nobody's most-seen identifier of its type"
+    return answer
 
 
-def missing(ledger: Ledger, ref: str) -> GraphresError:
-    present = ledger.scan(schema.MEMBERS).select("source").unique().collect()["source"]
-    sources = ledger.manifest.sources
-    named = [
-        *(name for name in sources if sources[name].kind == "records"),
-        *(t for s in sources.values() for t in s.columns.values() if t),
-    ]
-    return not_found(ledger, ref, list({*present, *named}))
+def lookup_many(ledger: Ledger, refs: list[str]) -> pl.DataFrame:
+    """(ref, pid, household_pid, status), a row for each REF. One that names nothing is "not found"."""
+    keys = [member_key(ledger, ref) if ":" in ref else ("", ref.strip().lower()) for ref in refs]
+    asked = pl.DataFrame(keys, schema={"source": pl.String, "id": pl.String}, orient="row")
+    members = (
+        ledger.scan(schema.MEMBERS).select("source", "id", "pid", "household_pid").filter(among("id", asked["id"]))
+    )
+    entities = ledger.scan(schema.ENTITIES).filter(among("pid", asked["id"]))
+    plain = pl.concat(
+        [
+            members.drop_nulls("pid"),
+            entities.select(source=pl.lit(""), id="pid", pid="pid", household_pid="household_pid"),
+        ]
+    )
+    known = {(source, value): (pid, home, "active") for source, value, pid, home in plain.collect().rows()}
+    with Journal(ledger.path) as journal:
+        for ref, key in zip(refs, keys, strict=True):
+            if key not in known or (key[0] and journal.writes_about(key, ledger.manifest.journal)):
+                found = _by_key(ledger, journal, key) if ":" in ref else _by_pid(ledger, journal, key[1])
+                if found and found.pid and found.level == "entity":
+                    homes = ledger.scan(schema.ENTITIES).filter(pid=found.pid).select("household_pid").collect()
+                    found.household_pid = homes.to_series().first()  # type: ignore[assignment]
+                known[key] = (found.pid, found.household_pid, found.status) if found else (None, None, "not found")
+    rows = [(ref, *known[key]) for ref, key in zip(refs, keys, strict=True)]
+    return pl.DataFrame(rows, schema=dict.fromkeys(("ref", "pid", "household_pid", "status"), pl.String), orient="row")
 
 
-def _entity(ledger: Ledger, pid: str) -> dict[str, Any]:
-    entity = ledger.scan(schema.ENTITIES).filter(pid=pid).select("type", "size", "household_pid").collect()
-    members = ledger.scan(schema.MEMBERS).filter(pid=pid).collect()
-    records = {
-        name: ledger.scan(schema.records(name))
-        .filter(pl.col("id").is_in(members.filter(source=name)["id"].implode()))
-        .with_columns(label=0)
-        .collect()
-        for name, state in ledger.manifest.sources.items()
-        if state.fields
-    }
+def records_of(ledger: Ledger, members: pl.DataFrame, writes: list[Entry]) -> dict[str, pl.DataFrame]:
+    """Each source's rows for these members, as FastPath has left them."""
+    records = {}
+    for name, state in ledger.manifest.sources.items():
+        if state.fields:
+            latest, ids = latest_records(writes, name), members.filter(source=name)["id"]
+            table = ledger.scan(schema.records(name))
+            rows = (table.filter(among("id", ids)) if len(ids) else table.clear()).collect()
+            written = written_rows((entry for entry in latest.values() if entry.body["row"] is not None), rows.schema)
+            written = written.with_columns(run=pl.lit(ledger.manifest.run + 1, pl.Int32))
+            records[name] = pl.concat([rows.filter(~pl.col("id").is_in(list(latest))), written])
+    return records
+
+
+def _entity(ledger: Ledger, found: Found) -> dict[str, Any]:
+    members = ledger.scan(schema.MEMBERS).filter(pid=found.pid).collect()
+    records = {name: rows.with_columns(label=0) for name, rows in records_of(ledger, members, found.writes).items()}
     golden = blend(records, ledger.manifest.sources)
-    return entity.row(0, named=True) | {
-        "fields": {field: rows.drop("label").row(0, named=True) for field, rows in golden if rows.height},
-        "members": _listed(members).drop("pid").to_dicts(),
+    fields = {field: rows.drop("label").row(0, named=True) for field, rows in golden if rows.height}
+    for name, value, number in edits_of(ledger, members).select("field", "value", "decision").rows():
+        fields[name] = {"value": value, "source": "steward", "id": str(number)}
+
+    listed = {(row["source"], row["id"]): row for row in _listed(members).drop("pid").to_dicts()}
+    for key in found.newcomers:
+        kind = "record" if key[0] in ledger.manifest.sources else "identifier"
+        listed.setdefault(key, {"kind": kind, "source": key[0], "id": key[1]})
+    shown = [row for key, row in listed.items() if key not in found.deleted]
+    settings = ledger.manifest.settings["sources"]
+    types = (settings[row["source"]].get("type", "person") for row in shown if row["kind"] == "record")
+    answer = {
+        "type": max(types, default="person"),
+        "size": len(shown),
+        "household_pid": members["household_pid"].first(),
+        "fields": fields,
+        "members": shown,
         "refused": views.refused(ledger, members["vid"]).collect().to_dicts(),
     }
+    return answer | (
+        {"consent": members.select(views.CONSENT).to_series().first()} if views.has_consent(ledger) else {}
+    )
 
 
 def _household(ledger: Ledger, pid: str) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """A REF: `source:id`, `identifier_type:value` or a PID."""
 
-import polars as pl
-
-from graphres.config import IdentifierType
-from graphres.errors import GraphresError, suggestion
+from graphres.config import IdentifierType, RecordsSource
+from graphres.errors import NotFound, suggestion
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import PID
-from graphres.normalise.identifiers import normalise
+from graphres.normalise.identifiers import judged
+from graphres.scalar import One
 
 
 def as_pid(ref: str) -> str | None:
@@ -14,7 +13,7 @@ def as_pid(ref: str) -> str | None:
     if ":" in ref:
         return None
     if not PID.fullmatch(ref.strip().lower()):
-        raise GraphresError(
+        raise NotFound(
             f'"{ref}" was not found: it is not a PID. Name a member as source:id or type:value, such as email:{ref}.'
         )
     return ref.strip().lower()
@@ -25,14 +24,16 @@ def member_key(ledger: Ledger, ref: str) -> tuple[str, str]:
     source, _, value = (part.strip() for part in ref.partition(":"))
     state = ledger.manifest.sources.get(source)
     if state is None or state.kind != "records":
-        found = normalise(pl.Series([value]), source, IdentifierType(), ledger.manifest.region)
-        value = found["value"][0] or value
+        value = judged(One(value), source, IdentifierType(), ledger.manifest.settings["region"])[0].value or value
     return source, value
 
 
-def not_found(ledger: Ledger, ref: str, sources: list[str]) -> GraphresError:
-    source = ref.partition(":")[0].strip()
+def not_found(ledger: Ledger, ref: str) -> NotFound:
+    config, source = ledger.config(), ref.partition(":")[0].strip()
+    sources = sorted([*config.of_kind(RecordsSource), *config.types])
     if ":" in ref and source not in sources:
-        hint = f'There is no source or identifier type "{source}"; there are: {", ".join(sorted(sources))}.'
-        return GraphresError(f'"{ref}" was not found. {hint}{suggestion(source, sources)}')
-    return GraphresError(f'"{ref}" was not found in run {ledger.manifest.run}.')
+        hint = f'There is no source or identifier type "{source}"; there are: {", ".join(sources)}.'
+        return NotFound(f'"{ref}" was not found. {hint}{suggestion(source, sources)}')
+    error = NotFound(f'"{ref}" was not found in run {ledger.manifest.run}.')
+    error.key = member_key(ledger, ref) if ":" in ref else None
+    return error

@@ -9,7 +9,21 @@ from typing import Any
 
 import click
 
-from graphres.commands import demo, evaluate, export, label, lookup, query, resolve, run, status
+from graphres.commands import (
+    curate,
+    demo,
+    evaluate,
+    explain,
+    export,
+    label,
+    lookup,
+    query,
+    repair,
+    resolve,
+    run,
+    serve,
+    status,
+)
 from graphres.errors import GraphresError
 
 
@@ -62,7 +76,13 @@ for command in (
     export.export,
     lookup.lookup,
     lookup.history,
+    explain.explain,
     query.query,
+    curate.curate,
+    repair.erase,
+    repair.rollback,
+    repair.retract,
+    serve.serve,
     resolve.resolve,
     resolve.init,
     label.label,

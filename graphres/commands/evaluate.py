@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, json_option, print_json
+from graphres.commands.options import config_option, json_option, open_config, print_json
 
 SHOWN_ERRORS = 5
 
@@ -28,12 +28,11 @@ def evaluate(truth: Path, config_file: Path, html_file: Path | None, as_json: bo
     """
     from graphres import files
     from graphres.commands.terminal import heading, table
-    from graphres.config import load_config
     from graphres.ledger.ledger import Ledger
     from graphres.quality import evaluate as quality
     from graphres.quality.html import page
 
-    config = load_config(config_file)
+    config = open_config(config_file)
     ledger = Ledger.published(config.locate(config.store))
     evaluation = quality.evaluate(config, ledger, truth)
     summary = evaluation.summary

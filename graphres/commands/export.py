@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, json_option
+from graphres.commands.options import config_option, json_option, open_config
 from graphres.errors import GraphresError
 
 TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
@@ -22,24 +22,30 @@ TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
 @click.option(
     "--since", type=click.IntRange(0, 2**31), metavar="RUN", help="For changes: those of every run after this one."
 )
+@click.option("--consented", is_flag=True, help="For members or entities: only those whose consent is yes.")
 @json_option
-def export(table: str, config_file: Path, output: Path | None, since: int | None, as_json: bool) -> None:
+def export(
+    table: str, config_file: Path, output: Path | None, since: int | None, consented: bool, as_json: bool
+) -> None:
     """Write a table of the last run, as CSV on standard output or to a file.
 
     Example: graphres export changes --since 3 -o changes.parquet
     """
     if since is not None and table != "changes":
         raise click.UsageError("--since goes with `export changes`.")
-    from graphres.config import load_config
+    if consented and table not in ("members", "entities"):
+        raise click.UsageError("--consented goes with `export members` or `export entities`.")
     from graphres.ledger.ledger import Ledger
     from graphres.publish import views
     from graphres.publish.export import as_csv, write_table
 
-    config = load_config(config_file)
+    config = open_config(config_file)
     if output and config.owns(output):
         raise GraphresError(f"{output} is a source of this project, or in its store. Name another file with -o.")
     ledger = Ledger.published(config.locate(config.store))
-    frame = (views.changes(ledger, since) if table == "changes" else getattr(views, table)(ledger)).collect()
+    frame = (
+        views.changes(ledger, since) if table == "changes" else views.table(ledger, table, consented=consented)
+    ).collect()
     if output:
         write_table(frame, output)
         click.echo(f"Wrote {frame.height:,} rows to {output}.", err=True)

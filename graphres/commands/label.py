@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphres.commands.options import config_option, json_option, print_json
+from graphres.commands.options import config_option, json_option, open_config, print_json
 from graphres.errors import GraphresError, counted
 
 if TYPE_CHECKING:
@@ -46,14 +46,13 @@ def label(
         raise click.UsageError("Give --export or --import, not both.")
     import polars as pl
 
-    from graphres.config import load_config
     from graphres.learning import labels
     from graphres.learning.pool import Pool, scorer_of
     from graphres.ledger.ledger import Ledger
     from graphres.publish.export import write_table
     from graphres.read.table import read_table
 
-    config = load_config(config_file)
+    config = open_config(config_file)
     ledger = Ledger.published(config.locate(config.store))
     if from_file:
         answers = labels.read_labels(read_table(from_file, labels.COLUMNS), ledger)
@@ -124,10 +123,9 @@ def train(config_file: Path, type_name: str | None, as_json: bool) -> None:
     Example: graphres train
     """
     from graphres.commands.terminal import say, table
-    from graphres.config import load_config
     from graphres.learning import train as learning
 
-    classifier = learning.train(load_config(config_file), type_name)
+    classifier = learning.train(open_config(config_file), type_name)
     if as_json:
         print_json(classifier.model_dump(exclude={"parameters"}))
     else:

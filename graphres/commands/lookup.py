@@ -54,7 +54,8 @@ def print_entity(answer: dict[str, Any]) -> None:
         say(f"{answer['household_pid']}  household, {counted(answer['size'], 'person', 'people')}", "bold")
     else:
         home = f", in household {answer['household_pid']}" if answer["household_pid"] else ""
-        say(f"{answer['pid']}  {answer['type']}, {counted(answer['size'], 'member')}{home}", "bold")
+        consent = f"; consent: {answer['consent'] or 'not given'}" if "consent" in answer else ""
+        say(f"{answer['pid']}  {answer['type']}, {counted(answer['size'], 'member')}{home}{consent}", "bold")
     if answer.get("fields"):
         heading("Golden record")
         rows = [[field, cell["value"], f"{cell['source']}:{cell['id']}"] for field, cell in answer["fields"].items()]

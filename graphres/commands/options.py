@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
+    from graphres.config import Config
     from graphres.ledger.ledger import Ledger
 
 config_option = click.option(
@@ -27,9 +28,15 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
-def published_ledger(config_file: Path) -> "Ledger":
+def open_config(config_file: Path) -> "Config":
     from graphres.config import load_config
+    from graphres.steward.opening import settled
+
+    return settled(load_config(config_file))
+
+
+def published_ledger(config_file: Path) -> "Ledger":
     from graphres.ledger.ledger import Ledger
 
-    config = load_config(config_file)
+    config = open_config(config_file)
     return Ledger.published(config.locate(config.store))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, engine_option, json_option, print_json
+from graphres.commands.options import config_option, engine_option, json_option, open_config, print_json
 
 
 @click.command()
@@ -24,9 +24,8 @@ def query(cypher: str, config_file: Path, engine: str | None, max_rows: int, tim
     """
     from graphres.answers import query as answers
     from graphres.commands.terminal import say, table
-    from graphres.config import load_config
 
-    answer = answers.query(load_config(config_file), cypher, max_rows, timeout, engine)
+    answer = answers.query(open_config(config_file), cypher, max_rows, timeout, engine)
     if answer.notice:
         say(f"Note: {answer.notice}", "yellow", stderr=True)
     if as_json:

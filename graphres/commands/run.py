@@ -1,12 +1,13 @@
 """`run` and `rebuild`."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, engine_option, json_option, print_json
+from graphres.commands.options import config_option, engine_option, json_option, open_config, print_json
 from graphres.memory import MAX_SHARDS
+from graphres.pipeline.options import Options, in_utc
 from graphres.steps import STEPS, STOPS
 
 
@@ -25,7 +26,7 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
         moment = None
     if moment is None or not 1900 <= moment.year < 3000:
         raise click.BadParameter(f'"{text}" is not a date such as 2026-01-31.')
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return in_utc(moment)
 
 
 @click.command()
@@ -66,13 +67,11 @@ def run(
     """
     from graphres.commands.summary import print_summary
     from graphres.commands.terminal import say, watch_step
-    from graphres.config import load_config
     from graphres.pipeline import run as pipeline
-    from graphres.pipeline.options import Options
     from graphres.progress import Progress
 
     options = Options(full, shards, engine, until, as_of, allow_deletes, retrain)
-    report = pipeline.run(load_config(config_file), options, Progress(watch_step))
+    report = pipeline.run(open_config(config_file), options, Progress(watch_step))
     for notice in report["notices"]:
         say(f"Note: {notice}", "yellow", stderr=True)
     if as_json:
@@ -90,10 +89,9 @@ def rebuild(config_file: Path, engine: str | None, as_json: bool) -> None:
 
     Example: graphres rebuild
     """
-    from graphres.config import load_config
     from graphres.pipeline import rebuild as pipeline
 
-    number = pipeline.rebuild(load_config(config_file), engine)
+    number = pipeline.rebuild(open_config(config_file), engine)
     if as_json:
         print_json({"run": number})
     else:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import config_option, json_option, print_json
+from graphres.commands.options import config_option, json_option, open_config, print_json
 
 SHOWN_RUNS = 14
 
@@ -19,10 +19,9 @@ def status(config_file: Path, as_json: bool) -> None:
     """
     from graphres.commands.summary import print_summary
     from graphres.commands.terminal import heading, say, table
-    from graphres.config import load_config
     from graphres.ledger.ledger import Ledger
 
-    config = load_config(config_file)
+    config = open_config(config_file)
     manifest = Ledger.open(config.locate(config.store)).manifest
     if as_json:
         print_json({"run": manifest.run, **manifest.report, "runs": manifest.runs})

@@ -11,6 +11,13 @@ def print_summary(report: dict[str, Any]) -> None:
         say(f"Stopped after {report['until']}. Nothing was published; `graphres query` shows the graph as it is now.")
         return
     kind = "full" if report["full"] else f"{counted(report['in_scope'], 'member')} in scope"
+    kind = (
+        f"with the entities of run {report['rollback']}"
+        if "rollback" in report
+        else "an erasure"
+        if "erased" in report
+        else kind
+    )
     say(f"Run {report['run']}, as of {report['as_of'][:10]}: published in {report['seconds']:.1f} s ({kind})", "bold")
     say(
         f"  In:  {counted(report['members'], 'member')} ({counted(report['records'], 'record')}, "

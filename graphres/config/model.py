@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
@@ -28,6 +28,7 @@ class RecordsSource(Section):
     duplicate_free: StrictBool = False
     time: Text | None = None
     date_order: DateOrder | None = None
+    consent: Text | None = None
 
 
 class LinksSource(Section):
@@ -157,6 +158,18 @@ class Config(Settings):
     """The settings, and the file that their paths are relative to."""
 
     file: Path
+
+    @classmethod
+    def stored(cls, settings: dict[str, Any]) -> Self:
+        """From what `to_store` gave. It locates nothing."""
+        return cls.model_validate({**settings, "file": "graphres.toml"})
+
+    def to_store(self) -> dict[str, Any]:
+        """All that a run's result depends on."""
+        given = self.model_dump(
+            mode="json", exclude_unset=True, exclude={"file", "store", "output", "engine", "secret"}
+        )
+        return {**given, "region": self.region}
 
     def locate(self, path: str) -> Path:
         return self.file.parent / Path(path).expanduser()

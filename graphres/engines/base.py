@@ -74,6 +74,10 @@ class Engine(ABC):
     def check(self, store: str) -> None:  # noqa: B027
         """Raise if this database is not one that the store may write to."""
 
+    def holds(self, store: str) -> bool:
+        """Whether this database is the store's."""
+        return True
+
     def begin(self, store: str) -> None:  # noqa: B027
         """Get ready to write, and clear what an interrupted run left."""
 
@@ -106,6 +110,9 @@ class Engine(ABC):
 
     def publish(self, stamp: Stamp) -> None:  # noqa: B027
         """After it commits."""
+
+    def forget(self, is_erased: Callable[[tuple[str, str]], bool]) -> None:  # noqa: B027
+        """Blank whatever the database keeps, outside the analysts' graph, of these members."""
 
     @abstractmethod
     def show(self, picture: Picture) -> None:

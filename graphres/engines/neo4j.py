@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,15 @@ class Neo4j(ServerEngine):
         self._server = Server(url)
         self._begun = False
         self._scale = 0  # how many digits the size of the largest table has
+
+    def holds(self, store: str) -> bool:
+        return self._execute(_loader("owner"), "connecting") == [[store]]
+
+    def forget(self, is_erased: Callable[[tuple[str, str]], bool]) -> None:
+        keys = [
+            key for key in self._execute(_loader("former"), "finding former members") if is_erased((key[0], key[1]))
+        ]
+        self._execute(_loader("blank"), "blanking former members", {"keys": keys})
 
     def begin(self, store: str) -> None:
         if not self._begun:

@@ -16,7 +16,7 @@ def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> tu
 
     Those that are `known` come first, in their order, and are not hashed again. Also returns the vids that went.
     """
-    traits, known = _traits(config), known.select("source", "id", "digest", "vid")
+    traits, known = traits_of(config), known.select("source", "id", "digest", "vid")
     frames, gone = [pl.DataFrame(schema=MEMBERS)], [known.filter(~among("source", traits["source"]))["vid"]]
     for trait in traits.iter_rows(named=True):
         source = trait["source"]
@@ -31,7 +31,11 @@ def build_members(config: Config, tables: list[Rows], known: pl.DataFrame) -> tu
             [were.filter(stays).select("id", "digest"), new.with_columns(digest=digests(source, new["id"]))]
         )
         constants = (pl.lit(value, MEMBERS[name]).alias(name) for name, value in trait.items())
-        frames.append(rows.with_columns(*constants, vid=pl.lit(0, pl.Int64), placeholder=False).select(*MEMBERS))
+        frames.append(
+            rows.with_columns(
+                *constants, vid=pl.lit(0, pl.Int64), placeholder=False, answer=pl.lit(None, pl.Boolean)
+            ).select(*MEMBERS)
+        )
     return with_vids(pl.concat(frames)), pl.concat(gone)
 
 
@@ -59,13 +63,15 @@ def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl
 
 
 def located(entries: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
-    """(src, dst, same) from the journal's latest entry on each pair. One whose member is absent lies dormant."""
+    """(src, dst, same, position) from the latest entry on each pair. One whose member is absent lies dormant."""
     if entries.is_empty():
-        return pl.DataFrame(schema=RULES)
+        return pl.DataFrame(schema=RULES).rename({"decision": "position"})
     for side in ("a", "b"):
         ends = members.select("source", "id", pl.col("vid").alias(side))
         entries = entries.join(ends, left_on=[f"{side}_source", f"{side}_id"], right_on=["source", "id"])
-    pairs = entries.sort("position").filter(pl.col("a") != pl.col("b")).select(*ordered_ends("a", "b"), "same")
+    pairs = (
+        entries.sort("position").filter(pl.col("a") != pl.col("b")).select(*ordered_ends("a", "b"), "same", "position")
+    )
     return pairs.unique(ENDS, keep="last")
 
 
@@ -80,7 +86,8 @@ def strongest(pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.group_by(ENDS).agg(pl.col("score").max())
 
 
-def _traits(config: Config) -> pl.DataFrame:
+def traits_of(config: Config) -> pl.DataFrame:
+    """For each source and identifier type, the columns that all its members share."""
     records = config.of_kind(RecordsSource)
     limits = {name: 1 for name, source in records.items() if source.duplicate_free}
     limits |= {name: settings.limit for name, settings in config.types.items() if settings.limit}

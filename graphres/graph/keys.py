@@ -5,6 +5,7 @@ which the graph uses as its key and to break ties. Two digests can share those, 
 next free number where they do.
 """
 
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import polars as pl
@@ -14,7 +15,12 @@ from graphres.frames import all_distinct
 _HEAD = (pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2).cast(pl.Int64)
 
 
+def digest_of(key: Sequence[str]) -> bytes:
+    return blake2b(":".join(key).encode(), digest_size=16).digest()
+
+
 def digests(source: str, ids: pl.Series) -> pl.Series:
+    """`digest_of`, for many."""
     keys = (f"{source}:" + ids).cast(pl.Binary).to_list()
     return pl.Series("digest", [blake2b(key, digest_size=16).digest() for key in keys], pl.Binary)
 

@@ -27,10 +27,11 @@ MEMBERS: dict[str, Any] = {
     "quota": pl.Int32,
     "shared": pl.Enum(get_args(Shared)),
     "placeholder": pl.Boolean,  # an identifier whose records mostly score against each other
+    "answer": pl.Boolean,  # the latest that it gave on consent
 }
 LINKS: dict[str, Any] = {**_ENDS, "count": pl.Int64, "first_seen": TIME, "last_seen": TIME}
 MATCHES = {**_ENDS, "score": pl.Int64}
-RULES = {**_ENDS, "same": pl.Boolean}  # true: a must-link; false: a cannot-link
+RULES = {**_ENDS, "same": pl.Boolean, "decision": pl.Int64}  # must-links and cannot-links; a steward's has its number
 
 IS_ANCHOR = (pl.col("kind") == "record") | (pl.col("quota") > 0)
 

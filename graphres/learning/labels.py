@@ -3,11 +3,13 @@
 import polars as pl
 
 from graphres.errors import GraphresError
+from graphres.frames import among
 from graphres.graph.build import located
 from graphres.graph.model import ENDS
 from graphres.ledger import schema
-from graphres.ledger.journal import Journal
+from graphres.ledger.journal import Journal, Key
 from graphres.ledger.ledger import Ledger
+from graphres.read import inbox
 from graphres.read.delimited import LINE
 from graphres.read.table import Table
 
@@ -19,17 +21,24 @@ ANSWERS = {
 COLUMNS = ("left", "right", "label")
 
 
-def stored_labels(ledger: Ledger, among: pl.Series) -> pl.DataFrame:
+def stored_labels(ledger: Ledger, vids: pl.Series) -> pl.DataFrame:
     """(src, dst, same) for the latest answer on each pair of these records. `same` is null for unsure."""
-    members = ledger.table(schema.MEMBERS).filter(pl.col("vid").is_in(among.implode()))
-    return located(Journal(ledger.path).read().labels, members)
+    members = ledger.table(schema.MEMBERS).filter(among("vid", vids))
+    with Journal(ledger.path) as journal:
+        return located(inbox.read_labels(journal), members).drop("position")
 
 
 def store_labels(ledger: Ledger, labels: pl.DataFrame) -> None:
     keys = ledger.table(schema.MEMBERS).select("vid", "source", "id")
     named = labels.join(keys, left_on="src", right_on="vid").join(keys, left_on="dst", right_on="vid")
     rows = named.select("source", "id", "source_right", "id_right", "same").iter_rows()
-    Journal(ledger.path).label([((a, b), (c, d), same) for a, b, c, d, same in rows])
+    with Journal(ledger.path) as journal, journal.transaction():
+        for a, b, c, d, same in rows:
+            add_label(journal, (a, b), (c, d), same)
+
+
+def add_label(journal: Journal, a: Key, b: Key, same: bool | None) -> None:
+    journal.add("label", {"a": a, "b": b, "same": same}, dict.fromkeys([a, b]))
 
 
 def read_labels(table: Table, ledger: Ledger) -> pl.DataFrame:

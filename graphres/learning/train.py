@@ -25,6 +25,6 @@ def train(config: Config, type_name: str | None) -> Classifier:
         classifier, model = best_classifier(examples), ledger.model()
         model.types[type_name] = model.types[type_name].model_copy(update={"classifier": classifier})
         draft = Draft(ledger)
-        draft.put_model(model)
+        draft.manifest.model = draft.write_model(model)
         draft.commit()
         return classifier

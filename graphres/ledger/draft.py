@@ -52,7 +52,7 @@ class Draft(Ledger):
         if len(parts) >= MAX_PARTS:
             change = pl.concat([self.overlay(table, parts[1:]), change]).unique(table.key, keep="last")
             parts = parts[:1]
-        return self._set(table, [*parts, self._part(table, change.lazy())])
+        return self._set(table, [*parts, self.write_part(table.name, change.lazy())])
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         """Add rows to a table that only grows. Small parts are merged, so that there are O(log rows) of them."""
@@ -64,13 +64,13 @@ class Draft(Ledger):
             keep -= 1
             later += parts[keep].rows
         merged = pl.concat([self.scan_parts(parts[keep:]), rows.lazy()]) if parts[keep:] else rows.lazy()
-        self._set(table, [*parts[:keep], self._part(table, merged)])
+        self._set(table, [*parts[:keep], self.write_part(table.name, merged)])
 
     def replace(self, table: Table, rows: pl.LazyFrame) -> None:
         """Write a table afresh, as a stream."""
         ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
         rows = rows.select(*ours, pl.exclude(*table.columns))
-        self._set(table, [self._part(table, rows.sort(table.order) if table.order else rows)])
+        self._set(table, [self.write_part(table.name, rows.sort(table.order) if table.order else rows)])
 
     def compact(self, table: Table) -> None:
         """Write a table afresh if it has later parts, so that none of its files holds a deleted row."""
@@ -81,13 +81,16 @@ class Draft(Ledger):
         self.manifest.tables.pop(table.name, None)
         self.forget(table)
 
-    def put_model(self, model: Model) -> None:
-        self.manifest.model = f"model-{self.manifest.run:06}-{secrets.token_hex(4)}.json"
-        files.write_text(self.path / self.manifest.model, model.model_dump_json(indent=1))
+    def write_model(self, model: Model) -> str:
+        """Returns the name of its file."""
+        name = f"model-{self.manifest.run:06}-{secrets.token_hex(4)}.json"
+        files.write_text(self.path / name, model.model_dump_json(indent=1))
+        return name
 
     def commit(self) -> None:
-        for file in self.manifest.files - self.base.manifest.files - {self.manifest.model}:
-            files.sync(self.path / "tables" / file)
+        for file in self.manifest.files - self.base.manifest.files:
+            if file.endswith(".parquet"):
+                files.sync(self.path / "tables" / file)
         files.sync(self.path / "tables")
         files.write_text(self.path / MANIFEST, self.manifest.model_dump_json())
 
@@ -98,8 +101,8 @@ class Draft(Ledger):
         self.manifest.tables[table.name] = parts
         self.forget(table)
 
-    def _part(self, table: Table, rows: pl.LazyFrame) -> Part:
-        name = f"{table.name.partition('/')[0]}-{self.manifest.run:06}-{secrets.token_hex(4)}.parquet"
+    def write_part(self, table: str, rows: pl.LazyFrame) -> Part:
+        name = f"{table.partition('/')[0]}-{self.manifest.run:06}-{secrets.token_hex(4)}.parquet"
         files.write_parquet(rows, self.path / "tables" / name)
         return Part(
             file=name, rows=pl.scan_parquet(self.path / "tables" / name, glob=False).select(pl.len()).collect().item()

@@ -1,62 +1,143 @@
-"""What arrives between runs, in SQLite. Entries are only ever added, and each run records how far it read."""
+"""What arrives between runs, in SQLite. Each run records how far it read.
+
+| kind     | body |
+| decision | a steward's, as in `decisions` |
+| undo     | `decision`, `by`, `reason` |
+| label    | `a`, `b`, `same` |
+| record   | FastPath's `source`, `id`, `row` (null for a deletion), `pid`, `claims` and `founded` |
+| sighting | likewise, without `id` |
+| erasure  | `pids` |
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, Self
 
-import polars as pl
+from graphres.errors import GraphresError
 
 Key = tuple[str, str]  # a member's source and ID
+WRITES = ("record", "sighting")
+WAIT_SECONDS = 60  # for another process's transaction
 
-_TABLE = "CREATE TABLE IF NOT EXISTS entries (position INTEGER PRIMARY KEY, at TEXT, kind TEXT, body TEXT)"
-_PAIRS = {
-    "position": pl.Int64,
-    "kind": pl.String,
-    "same": pl.Boolean,
-    **dict.fromkeys(("a_source", "a_id", "b_source", "b_id"), pl.String),
-}
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS entries (position INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT, kind TEXT, body TEXT);
+CREATE INDEX IF NOT EXISTS entries_by_kind ON entries (kind);
+CREATE TABLE IF NOT EXISTS mentions (
+  position INTEGER REFERENCES entries ON DELETE CASCADE, source TEXT, id TEXT, pid TEXT,
+  PRIMARY KEY (position, source, id)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS mentions_by_member ON mentions (source, id);
+CREATE INDEX IF NOT EXISTS mentions_by_pid ON mentions (pid) WHERE pid IS NOT NULL;
+CREATE TABLE IF NOT EXISTS erased (mark BLOB PRIMARY KEY, shared INTEGER) WITHOUT ROWID;
+PRAGMA synchronous = FULL;
+PRAGMA foreign_keys = ON;
+PRAGMA secure_delete = ON;
+"""
 
 
 @dataclass(frozen=True)
-class Entries:
-    position: int  # of the last one
-    decisions: pl.DataFrame  # must-links and cannot-links
-    labels: pl.DataFrame  # `same` is null for unsure
+class Entry:
+    position: int
+    at: str
+    kind: str
+    body: dict[str, Any]
 
 
-@dataclass(frozen=True)
 class Journal:
-    store: Path
+    """Reading one that has never been written to creates no file."""
 
-    @property
-    def _file(self) -> Path:
-        return self.store / "journal.sqlite"
+    def __init__(self, store: Path) -> None:
+        self._file = store / "journal.sqlite"
+        self._database: sqlite3.Connection | None = None
 
-    def decide(self, a: Key, b: Key, *, same: bool) -> None:
-        """From the next run, two members must be in one entity, or must not."""
-        self._add("decision", [(a, b, same)])
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """No other process writes within it, and what it adds is on disk when it ends."""
+        self._execute("BEGIN IMMEDIATE", writes=True)
+        try:
+            yield
+            self._execute("COMMIT")
+        finally:
+            if self._database and self._database.in_transaction:
+                self._database.rollback()
 
-    def label(self, answers: Iterable[tuple[Key, Key, bool | None]]) -> None:
-        self._add("label", answers)
+    def add(self, kind: str, body: dict[str, Any], mentions: Mapping[Key, str | None]) -> Entry:
+        """Within a transaction. `mentions` has every member that the entry names, with the PID that it gives it."""
+        at = datetime.now(UTC).isoformat(timespec="seconds")
+        text = "INSERT INTO entries (at, kind, body) VALUES (?, ?, ?) RETURNING position"
+        position = self._execute(text, at, kind, json.dumps(body, ensure_ascii=False))[0][0]
+        for key, pid in mentions.items():
+            self._execute("INSERT INTO mentions VALUES (?, ?, ?, ?)", position, *key, pid)
+        return Entry(position, at, kind, body)
 
-    def read(self) -> Entries:
-        rows = []
-        if self._file.exists():
-            with closing(sqlite3.connect(self._file)) as database:
-                database.execute(_TABLE)
-                for position, kind, text in database.execute("SELECT position, kind, body FROM entries ORDER BY 1"):
-                    body = json.loads(text)
-                    rows.append((position, kind, body["same"], *body["a"], *body["b"]))
-        entries = pl.DataFrame(rows, schema=_PAIRS, orient="row")
-        return Entries(rows[-1][0] if rows else 0, entries.filter(kind="decision"), entries.filter(kind="label"))
+    def position(self) -> int:
+        """Of the last entry that was ever added."""
+        return max((row[0] for row in self._execute("SELECT seq FROM sqlite_sequence")), default=0)
 
-    def _add(self, kind: str, pairs: Iterable[tuple[Key, Key, bool | None]]) -> None:
-        at = datetime.now(UTC).isoformat()
-        entries = [(at, kind, json.dumps({"a": a, "b": b, "same": same})) for a, b, same in pairs]
-        with closing(sqlite3.connect(self._file)) as database, database:
-            database.execute(_TABLE)
-            database.executemany("INSERT INTO entries (at, kind, body) VALUES (?, ?, ?)", entries)
+    def entries(self, *kinds: str, after: int = 0, upto: int = 2**62) -> list[Entry]:
+        return self._select(kinds, "position > ? AND position <= ?", after, upto)
+
+    def writes_about(self, subject: Key | str, after: int) -> list[Entry]:
+        """FastPath's entries that name a member, or give a PID."""
+        test, values = ("pid = ?", [subject]) if isinstance(subject, str) else ("source = ? AND id = ?", [*subject])
+        inner = f"SELECT position FROM mentions WHERE {test} AND position > ?"
+        return self._select(WRITES, f"position IN ({inner})", *values, after)
+
+    def discard_writes(self, upto: int) -> None:
+        """Those that the ledger holds, and that no rollback can need."""
+        self._execute("DELETE FROM entries WHERE kind IN (?, ?) AND position <= ?", *WRITES, upto)
+
+    def marks(self) -> dict[bytes, bool]:
+        """The keyed hash of each erased member, and whether others shared it."""
+        return {mark: bool(shared) for mark, shared in self._execute("SELECT mark, shared FROM erased")}
+
+    def mentions(self) -> list[tuple[int, str, str]]:
+        return self._execute("SELECT position, source, id FROM mentions")
+
+    def erase(self, marks: Mapping[bytes, bool], pids: list[str], doomed: Callable[[], Iterable[int]]) -> None:
+        """Record an erasure, and delete the entries at the `doomed` positions."""
+        with self.transaction():
+            for mark, shared in marks.items():
+                self._execute("INSERT OR REPLACE INTO erased VALUES (?, ?)", mark, shared)
+            for position in doomed():
+                self._execute("DELETE FROM entries WHERE position = ?", position)
+            self.add("erasure", {"pids": pids}, {})
+
+    def scrub(self) -> None:
+        """Leave nothing of a deleted entry in the file's free space or its log."""
+        self._execute("VACUUM")
+        if any(row[0] for row in self._execute("PRAGMA wal_checkpoint(TRUNCATE)")):
+            raise GraphresError(f"Another program holds {self._file} open in a transaction. Close it, and try again.")
+
+    def _select(self, kinds: tuple[str, ...], test: str, *values: object) -> list[Entry]:
+        text = f"SELECT * FROM entries WHERE kind IN ({', '.join('?' * len(kinds))}) AND {test} ORDER BY position"
+        rows = self._execute(text, *kinds, *values)
+        return [Entry(position, at, kind, json.loads(body)) for position, at, kind, body in rows]
+
+    def _execute(self, text: str, *values: object, writes: bool = False) -> list[Any]:
+        try:
+            if not self._database:
+                if not (writes or self._file.exists()):
+                    return []
+                database = sqlite3.connect(self._file, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+                database.executescript(_SCHEMA)
+                self._database = database
+            return self._database.execute(text, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise OSError(0, str(error).capitalize(), str(self._file)) from None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

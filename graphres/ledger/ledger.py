@@ -1,13 +1,16 @@
 """Reads one published run of a store."""
 
 import json
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import polars as pl
 
-from graphres.errors import GraphresError
+from graphres.config import Config
+from graphres.errors import GraphresError, NotFound
 from graphres.frames import among
 from graphres.graph.model import MEMBERS, Graph
 from graphres.ledger import schema
@@ -17,6 +20,8 @@ from graphres.matching.model import Model
 MANIFEST = "manifest.json"
 GONE = "_gone"  # in a part after the first: this row's key was deleted
 
+T = TypeVar("T")
+
 
 @dataclass
 class Ledger:
@@ -24,7 +29,8 @@ class Ledger:
 
     path: Path
     manifest: Manifest
-    _tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    _memos: dict[str, object] = field(default_factory=dict)
+    _locks: dict[str, threading.Lock] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -43,7 +49,7 @@ class Ledger:
     def published(cls, path: Path) -> Self:
         ledger = cls.open(path)
         if not ledger.manifest.run:
-            raise GraphresError(f"Nothing has been published in {path} yet. Start with `graphres run`.")
+            raise NotFound(f"Nothing has been published in {path} yet. Start with `graphres run`.")
         return ledger
 
     def scan(self, table: schema.Table) -> pl.LazyFrame:
@@ -60,14 +66,26 @@ class Ledger:
         return pl.concat([first, overlay.lazy().filter(~pl.col(GONE)).drop(GONE)])
 
     def table(self, table: schema.Table) -> pl.DataFrame:
-        if table.name not in self._tables:
-            self._tables[table.name] = self.scan(table).collect()
-        return self._tables[table.name]
+        return self.memo(table.name, lambda: self.scan(table).collect())
+
+    def memo(self, name: str, make: Callable[[], T]) -> T:
+        """What `make` gives, made once for this run however many threads ask."""
+        with self._locks.setdefault(name, threading.Lock()):
+            if name not in self._memos:
+                self._memos[name] = make()
+            return cast(T, self._memos[name])
 
     def forget(self, table: schema.Table | None = None) -> None:
         """Free the memory that a table holds, or that all do."""
-        for name in [table.name] if table else list(self._tables):
-            self._tables.pop(name, None)
+        for name in [table.name] if table else list(self._memos):
+            self._memos.pop(name, None)
+
+    def config(self) -> Config:
+        """The settings that the run was made with."""
+        return self.memo("config", lambda: Config.stored(self.manifest.settings))
+
+    def secret(self) -> bytes:
+        return (self.path / "secret").read_bytes()
 
     def model(self) -> Model:
         return (

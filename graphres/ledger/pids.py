@@ -2,6 +2,7 @@
 
 import hmac
 import re
+import secrets
 from hashlib import blake2b
 
 import polars as pl
@@ -36,6 +37,12 @@ def mint(secret: bytes, level: Level, run: int, digests: pl.Series) -> pl.Series
         high >>= 5
     text = np.frombuffer(_ALPHABET, np.uint8)[letters].view("S26").ravel()
     return f"{_PREFIX[level]}_" + pl.Series("pid", text, pl.Binary).cast(pl.String)
+
+
+def random_pid() -> str:
+    """For FastPath, which cannot know what a run will make of the group."""
+    number = secrets.randbits(128)
+    return f"{_PREFIX['entity']}_" + bytes(_ALPHABET[number >> shift & 31] for shift in range(125, -1, -5)).decode()
 
 
 def follow(pids: pl.LazyFrame, pid: str) -> list[dict[str, str]]:

@@ -27,6 +27,7 @@ PLACEMENT = {
     "neighbourhood": pl.Int64,  # its component at the household level
     "household_pid": pl.String,
     "household_since": pl.Int32,
+    "consent": pl.Boolean,  # its entity's
     "pruned": pl.String,
     "crowd": pl.Int64,  # of a hub: how many neighbours it has of the type `crowded_by`
     "crowded_by": pl.String,
@@ -48,9 +49,14 @@ ENTITIES = Table(
         "size": pl.Int64,
         "household_pid": pl.String,
         "leader": pl.Int64,  # its smallest vid
+        "consent": pl.Boolean,
     },
     ("pid",),
 )
+EDITS = Table(  # the golden values that stewards have set
+    "edits", ["vid", "field"], {"vid": pl.Int64, "field": pl.String, "value": pl.String, "decision": pl.Int64}
+)
+UNSETTLED = Table("unsettled", ["vid"], {"vid": pl.Int64})  # members near an erasure, for the next run to look at
 PIDS = Table(
     "pids",
     ["pid"],
@@ -78,8 +84,11 @@ REJECTED = Table(
 
 
 def records(source: str) -> Table:
-    """`time` is from the source's own column, and `run` is the run in which the row last changed."""
-    return Table(f"records/{source}", ["id"], {"id": pl.String, "time": model.TIME, "run": pl.Int32})
+    """`time` is from the source's own column, and `run` is the run in which the row last changed. A row that
+    FastPath has `written` overlays the snapshot."""
+    return Table(
+        f"records/{source}", ["id"], {"id": pl.String, "time": model.TIME, "written": pl.Boolean, "run": pl.Int32}
+    )
 
 
 def sightings(source: str) -> Table:
@@ -120,7 +129,20 @@ def scores(type_name: str) -> Table:
 def tables_named(names: Iterable[str]) -> list[Table]:
     fixed = {
         table.name: table
-        for table in (MEMBERS, LINKS, MATCHES, RULES, REFUSALS, ENTITIES, PIDS, TENURE, CHANGES, REJECTED)
+        for table in (
+            MEMBERS,
+            LINKS,
+            MATCHES,
+            RULES,
+            REFUSALS,
+            ENTITIES,
+            EDITS,
+            UNSETTLED,
+            PIDS,
+            TENURE,
+            CHANGES,
+            REJECTED,
+        )
     }
     kinds = {make.__name__: make for make in (records, sightings, pairs, features, faults, scores)}
     return [fixed.get(name) or kinds[name.partition("/")[0]](name.partition("/")[2]) for name in names]

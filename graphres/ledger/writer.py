@@ -18,6 +18,10 @@ from graphres.ledger.manifest import Manifest
 _FIRST_FILES = {"lock", "secret", ".secret.draft", f".{MANIFEST}.draft"}  # written before the first manifest
 
 
+class Busy(GraphresError):
+    """Another process is writing to the store."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[Ledger]:
     """Lock the store, creating it if need be, and clear away what a killed run left.
@@ -36,9 +40,7 @@ def writing(path: Path) -> Iterator[Ledger]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise GraphresError(
-            f"Another run is writing to the store at {path}. Wait for it to end, then try again."
-        ) from None
+        raise Busy(f"Another run is writing to the store at {path}. Wait for it to end, then try again.") from None
     try:
         if not (path / MANIFEST).exists():
             path.chmod(0o700)
@@ -62,6 +64,11 @@ def writing(path: Path) -> Iterator[Ledger]:
 def spare_files(before: Manifest, after: Ledger) -> None:
     """Keep the files that only the previous run names until the next, for readers that are part way through it."""
     files.write_text(after.path / "previous.json", json.dumps(sorted(before.files - after.manifest.files)))
+
+
+def forget_spare_files(ledger: Ledger) -> None:
+    (ledger.path / "previous.json").unlink(missing_ok=True)
+    _sweep(ledger)
 
 
 def _sweep(ledger: Ledger) -> None:

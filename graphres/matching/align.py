@@ -73,7 +73,11 @@ def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.
     sample = frame.filter(pl.int_range(pl.len()) // 20 % stride == 0)
     names = [column[1:] for column in frame.columns if column.startswith(":")]
     seen = []
-    for column in [column for column in names if column != source.time] if source.fields is None else source.fields:
+    for column in (
+        [column for column in names if column not in (source.time, source.consent)]
+        if source.fields is None
+        else source.fields
+    ):
         profile, given = Profile(column, sample[stored(column)], config.region), (source.fields or {}).get(column)
         if source.date_order:
             profile.date_order = source.date_order

@@ -1,7 +1,8 @@
 """Finds the pairs that are worth comparing: records that share a rule's keys, and nearest neighbours in text."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
@@ -12,17 +13,19 @@ from graphres.matching.compare import Records
 from graphres.matching.features import part
 from graphres.matching.kinds import TEXT_KINDS
 from graphres.matching.model import MatchField
+from graphres.scalar import One, Values, where
 
 MAX_BLOCK = 200  # a block of more records is skipped, and reported
 ALL_PAIRS_BELOW = 500  # records: so few are all compared
+_MIXER = 0x9E3779B97F4A7C15  # odd, so that no bits of a hash are lost
 PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
 
 
-def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
+def keys(fields: list[MatchField], column: Callable[[str], Values] = pl.col) -> dict[str, Values]:
     """Every key that a rule may use, by the name under which the model lists it."""
-    found: dict[str, pl.Expr] = {}
+    found: dict[str, Values] = {}
     for field in fields:
-        value = pl.col(field.column)
+        value = column(field.column)
         ways = {"": value} if field.kind not in ("gender", "number") else {}
         if field.kind in ("given_name", "family_name"):
             ways["first 2 letters"] = value.str.head(2)
@@ -35,14 +38,14 @@ def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
         elif field.kind == "phone":
             ways = {"last 7 digits": value.str.tail(7)}
         elif field.kind == "address":
-            street = pl.col(part(field, "street")).str.head(4)
-            ways |= {"number and street": pl.col(part(field, "number")).fill_null("") + street, "street": street}
+            street = column(part(field, "street")).str.head(4)
+            ways |= {"number and street": column(part(field, "number")).fill_null("") + street, "street": street}
         elif field.kind in TEXT_KINDS:
             ways["first 6 letters"] = value.str.head(6)
         found |= {f"{field.name}: {way}" if way else field.name: key for way, key in ways.items()}
         if other := next((other for other in fields if other.name == field.swaps_with), None):
-            swapped = pl.col(other.column)
-            either = pl.when(value < swapped).then(value + " " + swapped).otherwise(swapped + " " + value)
+            swapped = column(other.column)
+            either = where(value < swapped, value + " " + swapped, swapped + " " + value)
             found[f"{field.name} and {other.name}: in either order"] = either
     return found
 
@@ -50,23 +53,33 @@ def keys(fields: list[MatchField]) -> dict[str, pl.Expr]:
 def key_hashes(fields: list[MatchField], features: pl.DataFrame, names: set[str] | None = None) -> pl.DataFrame:
     """A column of hashes for each key, null where a record lacks it. They mean nothing outside this process."""
     wanted = {name: key for name, key in keys(fields).items() if names is None or name in names}
-    hashes = in_parallel(
-        lambda name: hashed(features.select(wanted[name]).to_series(), list(wanted).index(name)).alias(f":{name}"),
-        wanted,
-    )
-    return pl.DataFrame(hashes)
+    return pl.DataFrame(in_parallel(lambda name: hashed(features.select(wanted[name])[:, 0]).alias(f":{name}"), wanted))
 
 
-def hashed(values: pl.Series, seed: int = 0) -> pl.Series:
-    return values.hash(seed).set(values.is_null(), None).alias("block")
+def hashed(values: pl.Series) -> pl.Series:
+    return values.hash().set(values.is_null(), None).alias("block")
 
 
 def block_of(hashes: pl.DataFrame, rule: list[str]) -> pl.Series:
     """Each record's block under a rule."""
     block = hashes[f":{rule[0]}"]
     for name in rule[1:]:
-        block = block ^ hashes[f":{name}"]
+        block = block * pl.Series([_MIXER], dtype=pl.UInt64) ^ hashes[f":{name}"]
     return block.alias("block")
+
+
+def blocks_of_row(fields: list[MatchField], rules: list[list[str]], row: Mapping[str, str | None]) -> list[int | None]:
+    """One record's block under each rule."""
+    found = {
+        name: key.value for name, key in keys(fields, lambda name: One(row[name])).items() if key.value is not None
+    }
+    hashes = dict(zip(found, pl.Series(found.values(), dtype=pl.String).hash().to_list(), strict=True))
+    return [
+        reduce(lambda block, key: block * _MIXER % 2**64 ^ key, map(hashes.__getitem__, rule))
+        if hashes.keys() >= set(rule)
+        else None
+        for rule in rules
+    ]
 
 
 @dataclass(frozen=True)

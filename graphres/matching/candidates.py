@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from graphres.frames import among, in_parallel, places_in
 from graphres.graph.model import CERTAIN_SCORE
@@ -18,6 +19,7 @@ from graphres.matching.model import TypeModel
 from graphres.matching.score import Array, identifying, log_odds, ratios
 
 BATCH = 50_000  # pairs compared at a time
+SILENT = -CERTAIN_SCORE  # stands for no score, and is below any
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ class Scorer:
         return not self.model.neighbours and self.features.height >= blocking.ALL_PAIRS_BELOW
 
     @cached_property
-    def _blocks(self) -> list[blocking.Blocks]:
+    def blocks(self) -> list[blocking.Blocks]:
         return in_parallel(blocking.Blocks.of, self._blocks_of(self.features))
 
     def _blocks_of(self, features: pl.DataFrame) -> list[pl.Series]:
@@ -44,7 +46,7 @@ class Scorer:
         return [blocking.block_of(hashes, rule) for rule in self.model.rules]
 
     @cached_property
-    def _values(self) -> dict[str, blocking.Blocks]:
+    def values(self) -> dict[str, blocking.Blocks]:
         """The records with each email, phone and ID, by column. One that is over the cap counts as blank: a frozen
         model would take a placeholder that came after it for a rare value."""
         columns = [field.column for field in self.model.fields if field.kind in PERSONAL_KINDS]
@@ -57,12 +59,12 @@ class Scorer:
         sizes = {}
         for field in self.model.fields:
             if field.kind in (*PERSONAL_KINDS, "family_name"):
-                blocks = self._values.get(field.column) or blocking.Blocks.of(
+                blocks = self.values.get(field.column) or blocking.Blocks.of(
                     blocking.hashed(self.features[field.column])
                 )
                 sizes[field.name] = blocks.skipped.filter(pl.col("len") > self.features.height / 5)["len"]
         sizes |= {
-            " + ".join(rule): blocks.skipped["len"] for rule, blocks in zip(self.model.rules, self._blocks, strict=True)
+            " + ".join(rule): blocks.skipped["len"] for rule, blocks in zip(self.model.rules, self.blocks, strict=True)
         }
         return [
             {"rule": rule, "blocks": len(each), "records": each.sum(), "largest": each.max()}
@@ -72,11 +74,11 @@ class Scorer:
 
     def unsettled(self, arrived: pl.DataFrame, left: pl.DataFrame) -> pl.Series:
         """The records of the blocks and values that crossed the cap, as these rows of features arrived and left."""
-        moves = zip(self._blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
+        moves = zip(self.blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
         crossed = in_parallel(lambda move: move[0].crossing(*move[1:]), moves)
         crossed += [
             blocks.crossing(blocking.hashed(arrived[name]), blocking.hashed(left[name]))
-            for name, blocks in self._values.items()
+            for name, blocks in self.values.items()
         ]
         return self._vids(crossed)
 
@@ -89,7 +91,7 @@ class Scorer:
             found = [blocking.all_pairs(self.features.height)]
         else:
             rows = None if focus is None else self.features.select(among("vid", focus).arg_true()).to_series()
-            found = in_parallel(lambda blocks: blocks.pairs(rows), self._blocks)
+            found = in_parallel(lambda blocks: blocks.pairs(rows), self.blocks)
             everything = Records(self.model.fields, self.features, self.model.rows)
             found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free))
         pairs = pl.concat(found).unique().sort("a")  # in this order, the records that a batch needs lie close together
@@ -99,27 +101,21 @@ class Scorer:
 
     def copies_in_large_blocks(self) -> pl.DataFrame:
         """Records that are identical, each with the first of its kind: the cap on blocks must not part them."""
-        rows = pl.concat([pl.Series(dtype=pl.UInt32), *(blocks.left_out for blocks in self._blocks)]).unique()
+        rows = pl.concat([pl.Series(dtype=pl.UInt32), *(blocks.left_out for blocks in self.blocks)]).unique()
         first = pl.col("vid").min().over(field.column for field in self.model.fields)
         return self.features[rows].select(src=first, dst="vid").filter(pl.col("src") != pl.col("dst"))
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Add `score`, and `doubt`: the part of it that is due to identifying fields that disagree: 0 at most."""
-
-        def scored(unsupervised: Array, by_field: Array) -> pl.DataFrame:
-            doubt = np.log(np.minimum(by_field[identifying(self.model)], 1).prod(axis=0))
-            score = classify(self.model.classifier, unsupervised, by_field)
-            return pl.DataFrame({"score": _thousandths(score), "doubt": _thousandths(doubt)})
-
-        empty = pl.DataFrame(schema={"score": pl.Int64, "doubt": pl.Int64})
-        return pairs.hstack(pl.concat([empty, *self.batches(pairs, scored)]))
+        """Add the columns that `scores_of` gives."""
+        found = self.batches(pairs, lambda *odds: pl.DataFrame(scores_of(self.model, *odds)))
+        return pairs.hstack(pl.concat([pl.DataFrame(schema={"score": pl.Int64, "telling": pl.Int64}), *found]))
 
     def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array], T]) -> list[T]:
         """What `use` makes of the unsupervised log-odds and each field's ratios, for each batch of pairs."""
         if pairs.is_empty():
             return []
         blanked = [
-            pl.when(~among("vid", self._vids([blocks.left_out]))).then(name) for name, blocks in self._values.items()
+            pl.when(~among("vid", self._vids([blocks.left_out]))).then(name) for name, blocks in self.values.items()
         ]
         involved = pl.concat([pairs["src"], pairs["dst"]])
         features = self.features.filter(among("vid", involved.unique())).with_columns(blanked)
@@ -135,8 +131,19 @@ class Scorer:
         return in_parallel(compare, rows.iter_slices(BATCH))
 
 
-def _thousandths(log_odds: Array) -> pl.Series:
+def scores_of(model: TypeModel, unsupervised: Array, by_field: Array) -> dict[str, NDArray[np.int64]]:
+    """Each pair's `score`, and the part of it that is `telling`: a pair is against only as far as its identifying
+    fields disagree. With too little to go on, that is SILENT."""
+    score = _thousandths(classify(model.classifier, unsupervised, by_field))
+    doubt = _thousandths(np.log(np.minimum(by_field[identifying(model)], 1).prod(axis=0)))
+    return {
+        "score": score,
+        "telling": np.where(score >= 0, score, np.where(doubt < 0, np.maximum(score, doubt), SILENT)),
+    }
+
+
+def _thousandths(log_odds: Array) -> NDArray[np.int64]:
     """Up to 10, as they are. Beyond, squeezed below certainty, so that the better match still ranks first."""
     beyond = np.maximum(np.abs(log_odds) - 10, 0)
     squeezed = np.clip(log_odds, -10, 10) + np.sign(log_odds) * 10 * beyond / (beyond + 10)
-    return pl.Series(np.floor(1000 * squeezed).astype(np.int64)).clip(1 - CERTAIN_SCORE, CERTAIN_SCORE - 1)
+    return np.asarray(np.floor(1000 * squeezed).clip(1 - CERTAIN_SCORE, CERTAIN_SCORE - 1), np.int64)

@@ -5,9 +5,12 @@ A row depends on its own record alone.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from operator import add
 
 import polars as pl
 
+from graphres.config.model import DateOrder
 from graphres.frames import in_parallel
 from graphres.matching.kinds import FieldKind
 from graphres.matching.model import Column, MatchField
@@ -16,6 +19,7 @@ from graphres.normalise.addresses import parse_address
 from graphres.normalise.names import fold, parse_name, words
 from graphres.normalise.times import parse_days
 from graphres.read.rows import stored
+from graphres.scalar import NULL, One, Values, through_polars, where
 
 BATCH_ROWS = 125_000
 MAX_TEXT_CHARS = 400  # of a value, only these are compared
@@ -23,6 +27,7 @@ LATEST_BIRTH_YEAR = 2030  # a later one comes from a two-digit year of the last 
 
 NAMES, GENERATION = "names", "generation"  # all of a person's names, between spaces; Jr or Sr
 _LEGAL_FORMS = "inc|incorporated|ltd|limited|llc|l l c|llp|corp|corporation|co|company|and co|plc|gmbh|ag|sa|s a|bv|pty"
+_PLAIN_DAY = r"^((?:19[0-9]{2}|20[0-2][0-9])-(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8]))$"  # a date in any month
 _PARTS = {"address": ("number", "street", "unit"), "code": ("text",)}
 
 
@@ -44,6 +49,12 @@ def build_features(fields: list[MatchField], records: Mapping[str, pl.DataFrame]
     return pl.concat(features), pl.concat(faults)
 
 
+def features_of_row(fields: list[MatchField], source: str, row: Mapping[str, str | None]) -> dict[str, str | None]:
+    """One record's, from its `stored` columns."""
+    values, _ = _normalised(fields, source, {name: One(text) for name, text in row.items()}, NULL)
+    return {name: values.get(name, NULL).value for name in feature_columns(fields)}
+
+
 def _build(fields: list[MatchField], records: Mapping[str, pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
     frames = [
         pl.DataFrame(schema={"vid": pl.Int64, "source": pl.String, **dict.fromkeys(feature_columns(fields), pl.String)})
@@ -52,38 +63,52 @@ def _build(fields: list[MatchField], records: Mapping[str, pl.DataFrame]) -> tup
         pl.DataFrame(schema={"vid": pl.Int64, **dict.fromkeys(("source", "column", "value", "reason"), pl.String)})
     ]
     for source, rows in records.items():
-        values: dict[str, pl.Series] = _person(fields, source, rows)
-        for field in fields:
-            for column in _present(field, source, rows) if field.kind not in ("given_name", "family_name") else []:
-                raw = rows[stored(column.name)]
-                found = _per_value(raw, lambda text, kind=field.kind, column=column: _normalise(kind, text, column))  # type: ignore[misc]
-                bad = rows.select("vid").with_columns(value=raw.str.slice(0, 200)).filter(found["invalid"])
-                reason = f"not a valid {field.kind.replace('_', ' ')}"
-                faults.append(
-                    bad.select(
-                        "vid", source=pl.lit(source), column=pl.lit(column.name), value="value", reason=pl.lit(reason)
-                    )
-                )
-                taken = values[field.column].is_not_null() if field.column in values else None
-                for name in ("value", *_PARTS.get(field.kind, ())):
-                    target = field.column if name == "value" else part(field, name)
-                    values[target] = found[name] if taken is None else values[target].zip_with(taken, found[name])
+        values, checks = _normalised(fields, source, rows.to_dict(), rows["id"].clear(rows.height))
         frames.append(rows.select("vid").with_columns(source=pl.lit(source), **values))
+        faults += [
+            rows.filter(is_invalid).select(
+                "vid",
+                source=pl.lit(source),
+                column=pl.lit(name),
+                value=pl.col(stored(name)).str.head(200),
+                reason=pl.lit(f"not a valid {kind.replace('_', ' ')}"),
+            )
+            for name, kind, is_invalid in checks
+        ]
     return pl.concat(frames, how="diagonal").select(frames[0].columns), pl.concat(faults)
 
 
-def _present(field: MatchField, source: str, rows: pl.DataFrame) -> list[Column]:
-    return [column for column in field.columns if column.source == source and stored(column.name) in rows.columns]
+def _normalised(
+    fields: list[MatchField], source: str, rows: Mapping[str, Values], blank: Values
+) -> tuple[dict[str, Values], list[tuple[str, FieldKind, Values]]]:
+    """The features of a source's columns; and for each column, its kind and where it is not valid."""
+    values, checks = _person(fields, source, rows, blank), []
+    for field in fields:
+        for column in _present(field, source, rows) if field.kind not in ("given_name", "family_name") else []:
+            found = _per_value(rows[stored(column.name)], partial(_normalise, field.kind, column))
+            checks.append((column.name, field.kind, found["invalid"]))
+            is_free = values[field.column].is_null() if field.column in values else None
+            for name in ("value", *_PARTS.get(field.kind, ())):
+                target = field.column if name == "value" else part(field, name)
+                values[target] = found[name] if is_free is None else where(is_free, found[name], values[target])
+    return values, checks
 
 
-def _per_value(raw: pl.Series, parse: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
-    """Parse each distinct value once, and fillers not at all. Returns a row for each of `raw`."""
-    distinct = raw.drop_nulls().unique().alias("raw").to_frame().filter(~placeholders.is_filler(pl.col("raw")))
-    parsed = parse(distinct["raw"].str.slice(0, MAX_TEXT_CHARS)).with_columns(distinct["raw"])
-    return raw.alias("raw").to_frame().join(parsed, on="raw", how="left", maintain_order="left")
+def _present(field: MatchField, source: str, rows: Mapping[str, Values]) -> list[Column]:
+    return [column for column in field.columns if column.source == source and stored(column.name) in rows]
 
 
-def _person(fields: list[MatchField], source: str, rows: pl.DataFrame) -> dict[str, pl.Series]:
+def _per_value(raw: Values, parse: Callable[[Values], dict[str, Values]]) -> dict[str, Values]:
+    """Parse each distinct value once, and fillers not at all."""
+    if type(raw) is One:
+        return parse(where(~placeholders.is_filler(raw), raw.str.head(MAX_TEXT_CHARS)))
+    distinct = raw.drop_nulls().unique().alias("raw")
+    distinct = distinct.filter(~placeholders.is_filler(distinct))
+    parsed = pl.DataFrame({**parse(distinct.str.head(MAX_TEXT_CHARS)), "raw": distinct})
+    return pl.DataFrame({"raw": raw}).join(parsed, on="raw", how="left", maintain_order="left").to_dict()
+
+
+def _person(fields: list[MatchField], source: str, rows: Mapping[str, Values], blank: Values) -> dict[str, Values]:
     """The given and family name, from their own columns or else from a whole name."""
     named = [field for field in fields if field.kind in ("given_name", "family_name")]
     columns = {column.name: column.kind for field in named for column in _present(field, source, rows)}
@@ -91,108 +116,113 @@ def _person(fields: list[MatchField], source: str, rows: pl.DataFrame) -> dict[s
         return {}
     parsed = {name: _per_value(rows[stored(name)], parse_name) for name in columns}
 
-    def first(*kinds: str, of: str = "name") -> pl.Expr:
-        return pl.coalesce(
-            *(pl.lit(parsed[name][of]) for name, kind in columns.items() if kind in kinds), pl.lit(None, pl.String)
-        )
+    def first(*kinds: str, of: str = "name") -> Values:
+        found = (parsed[name][of] for name, kind in columns.items() if kind in kinds)
+        return reduce(lambda one, other: one.fill_null(other), found, blank)
 
     whole, given, family = first("full_name"), first("given_name"), first("family_name")
     values = {
-        "given_name": pl.coalesce(given.str.extract(r"^(\w+)"), whole.str.extract(r"^(\w+) ")),
-        "family_name": pl.coalesce(family.str.replace_all(" ", "", literal=True), whole.str.extract(r" (\w+)$")),
+        "given_name": given.str.extract(r"^(\w+)").fill_null(whole.str.extract(r"^(\w+) ")),
+        "family_name": family.str.replace_all(" ", "", literal=True).fill_null(whole.str.extract(r" (\w+)$")),
     }
     if not {"given_name", "family_name"} & set(columns.values()):
         values["given_name"] = whole.str.extract(r"^(\w+)")
-    everything = pl.concat_str(
-        pl.lit(""), given, first("middle_name"), family, whole, pl.lit(""), separator=" ", ignore_nulls=True
-    )
-    selected = {field.column: values[field.kind] for field in named} | {
+    everything = reduce(add, ((name + " ").fill_null("") for name in (given, first("middle_name"), family, whole)), " ")
+    return {field.column: values[field.kind] for field in named} | {
         NAMES: everything,
         GENERATION: first(*columns.values(), of="generation"),
     }
-    return rows.select("vid").with_columns(**selected).drop("vid").to_dict()
 
 
-def _normalise(kind: FieldKind, text: pl.Series, column: Column) -> pl.DataFrame:
+def _normalise(kind: FieldKind, column: Column, text: Values) -> dict[str, Values]:
     """`value`, the kind's parts, and `invalid`. A placeholder has no value, but is not invalid."""
     if kind in _PARTS:
         found = parse_address(text) if kind == "address" else parse_code(text)
     else:
-        found = _VALUES.get(kind, _squeezed)(text, column).alias("value").to_frame()
-    value = pl.col("value")
-    dummies = {
-        "email": placeholders.is_placeholder_email(value),
-        "phone": placeholders.is_placeholder_phone(value),
-        "id_number": value.str.contains(r"^(0+|9{5,}|1{5,}|x+|123456789)$"),
-        "postcode": value.str.contains(r"^(0+|9{5,})$"),
-        "birth_date": value.is_in(["19000101", "00010101", "99991231"]),
-    }
-    usable = (value != "") & ~dummies.get(kind, pl.lit(False))
+        found = {"value": _VALUES.get(kind, _squeezed)(text, column)}
+    value = found["value"]
+    usable = (value != "") & ~_DUMMIES[kind](value) if kind in _DUMMIES else value != ""
     is_checked = kind in ("email", "phone", "date", "birth_date", "number")
-    return found.select(pl.when(usable).then(pl.all()), invalid=value.is_null() & is_checked)
+    return {name: where(usable, one) for name, one in found.items()} | {"invalid": value.is_null() & is_checked}
 
 
-def parse_code(text: pl.Series) -> pl.DataFrame:
+def parse_code(text: Values) -> dict[str, Values]:
     """`value`: the longest word that looks like a model or part number; `text`: all the words, with no spaces."""
     spelt = _spelt(text)
+    return {"value": _longest_code(spelt), "text": spelt.str.replace_all(" ", "", literal=True)}
+
+
+@through_polars
+def _longest_code(spelt: pl.Series) -> pl.Series:
     word = pl.element()
     is_measure = word.str.contains(r"^\d+(x\d+)*[a-z]{1,5}$") & word.str.contains(r"^\d{1,4}[a-z]|\dx\d")
     codes = word.filter(word.str.contains(r"\d") & (word.str.len_bytes() >= 5) & ~is_measure)
-    longest = spelt.str.split(" ").list.eval(codes.sort_by(codes.str.len_bytes(), codes)).list.last()
-    return pl.DataFrame({"value": longest, "text": spelt.str.replace_all(" ", "", literal=True)})
+    return spelt.str.split(" ").list.eval(codes.sort_by(codes.str.len_bytes(), codes)).list.last()
 
 
-def _squeezed(text: pl.Series, column: Column) -> pl.Series:
+def _squeezed(text: Values, column: Column) -> Values:
     return words(text.str.replace(r"^(\d+)\.0$", "$1")).str.replace_all(" ", "", literal=True)
 
 
-def _code(text: pl.Series, column: Column) -> pl.Series:
+def _code(text: Values, column: Column) -> Values:
     """Spreadsheets drop leading zeros, so they do not count."""
     return _squeezed(text, column).str.replace(r"^0+(.)", "$1")
 
 
-def _postcode(text: pl.Series, column: Column) -> pl.Series:
+def _postcode(text: Values, column: Column) -> Values:
     return _code(text.str.replace(r"^(\d{5})-?\d{4}$", "$1"), column)
 
 
-def _email(text: pl.Series, column: Column) -> pl.Series:
+def _email(text: Values, column: Column) -> Values:
     """One with a slip in it still says much, so anything with an @ is kept."""
     folded = fold(text)
     return identifiers.email(folded, "").fill_null(folded.str.extract(r"^(\S+@\S+)$"))
 
 
-def _phone(text: pl.Series, column: Column) -> pl.Series:
+def _phone(text: Values, column: Column) -> Values:
     """The last ten digits, which leaves out a country code or trunk prefix."""
     digits = text.str.replace(r"(?i)\s*(x|ext)\D*\d+$|\.0$", "").str.replace_all(r"\D", "").str.strip_chars_start("0")
     return digits.str.extract(r"(\d{6,10})$")
 
 
-def _date(text: pl.Series, column: Column) -> pl.Series:
+def _date(text: Values, column: Column) -> Values:
     """As yyyymmdd. One that is no date in the column's order of day and month may be one in the other."""
-    days = parse_days(text, column.date_order)
+    if type(text) is One and (plain := text.str.extract(_PLAIN_DAY)).value:
+        return plain.str.replace_all("-", "", literal=True)
+    return _days(text, column.date_order, column.kind == "birth_date")
+
+
+@through_polars
+def _days(text: pl.Series, order: DateOrder | None, is_birth: bool) -> pl.Series:
+    days = parse_days(text, order)
     gaps = days.is_null().arg_true()
-    days = days.scatter(gaps, parse_days(text.gather(gaps), "dmy" if column.date_order == "mdy" else "mdy"))
+    days = days.scatter(gaps, parse_days(text.gather(gaps), "dmy" if order == "mdy" else "mdy"))
     number = days.dt.year().cast(pl.Int64) * 10_000 + days.dt.month().cast(pl.Int64) * 100 + days.dt.day()
-    if column.kind == "birth_date":
+    if is_birth:
         number -= (days.dt.year() > LATEST_BIRTH_YEAR).cast(pl.Int64) * 1_000_000
     return number.cast(pl.String).str.zfill(8)
 
 
-def _number(text: pl.Series, column: Column) -> pl.Series:
+def _number(text: Values, column: Column) -> Values:
     """The last point or comma is the decimal mark, unless it is a comma before exactly three digits."""
     bare = (
         text.str.replace_all(r"[^\d.,-]", "")
         .str.replace(r",(\d{1,2}|\d{4,})$", ".$1")
         .str.replace_all(",", "", literal=True)
     )
-    return bare.str.replace_all(r"\.(\d{3})(\.)", "$1$2").cast(pl.Float64, strict=False).cast(pl.String)
+    return _as_number(bare.str.replace_all(r"\.(\d{3})(\.)", "$1$2"))
 
 
-def _gender(text: pl.Series, column: Column) -> pl.Series:
+@through_polars
+def _as_number(digits: pl.Series) -> pl.Series:
+    return digits.cast(pl.Float64, strict=False).cast(pl.String)
+
+
+def _gender(text: Values, column: Column) -> Values:
     return words(text).str.replace(r"^w(oman)?$", "f").str.extract(r"^([mf])").fill_null("")
 
 
-def _wording(text: pl.Series, column: Column) -> pl.Series:
+def _wording(text: Values, column: Column) -> Values:
     """Without what one writer adds and another leaves out: "The Acme Company, Inc." is "acme"."""
     return (
         _spelt(text)
@@ -201,7 +231,7 @@ def _wording(text: pl.Series, column: Column) -> pl.Series:
     )
 
 
-def _spelt(text: pl.Series) -> pl.Series:
+def _spelt(text: Values) -> Values:
     """A code keeps together whatever its punctuation: "KX-TS108/W" is "kxts108w"."""
     return words(
         text.str.replace_all(r"(\d)[-/.](\w)|(\w)[-/.](\w*\d)", "${1}${2}${3}${4}").str.replace_all(
@@ -210,7 +240,14 @@ def _spelt(text: pl.Series) -> pl.Series:
     )
 
 
-_VALUES: dict[FieldKind, Callable[[pl.Series, Column], pl.Series]] = {
+_DUMMIES: dict[FieldKind, Callable[[Values], Values]] = {
+    "email": placeholders.is_placeholder_email,
+    "phone": placeholders.is_placeholder_phone,
+    "id_number": lambda value: value.str.contains(r"^(0+|9{5,}|1{5,}|x+|123456789)$"),
+    "postcode": lambda value: value.str.contains(r"^(0+|9{5,})$"),
+    "birth_date": lambda value: value.is_in(["19000101", "00010101", "99991231"]),
+}
+_VALUES: dict[FieldKind, Callable[[Values, Column], Values]] = {
     "gender": _gender,
     "birth_date": _date,
     "date": _date,

@@ -60,7 +60,7 @@ class Profile:
 
     @cached_property
     def words(self) -> pl.Series:
-        return words(self.values)
+        return pl.Series(words(self.values))
 
     @cached_property
     def vocabulary(self) -> set[str]:
@@ -79,7 +79,7 @@ class Profile:
     def given_names(self) -> float:
         """The share of values that start with a known given name."""
         first = parse_name(self.values)["name"].str.extract(r"^(\w+)")
-        return _mean(first.is_in(known_given_names().implode()).fill_null(False))
+        return _mean(first.is_in(known_given_names()).fill_null(False))
 
     @cached_property
     def date_order(self) -> DateOrder:

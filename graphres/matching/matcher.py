@@ -18,7 +18,7 @@ from graphres.ledger.manifest import fingerprint
 from graphres.matching import related
 from graphres.matching.align import align
 from graphres.matching.blocking import ALL_PAIRS_BELOW
-from graphres.matching.candidates import Scorer
+from graphres.matching.candidates import SILENT, Scorer
 from graphres.matching.drift import drift
 from graphres.matching.features import build_features
 from graphres.matching.model import Model, TypeModel
@@ -53,7 +53,7 @@ class Matcher:
             for table in (schema.features, schema.faults, schema.scores):
                 self.draft.drop(table(type_name))
         if self.model != before:
-            self.draft.put_model(self.model)
+            self.draft.manifest.model = self.draft.write_model(self.model)
         self.draft.manifest.scored_with = self.draft.manifest.model
         return pl.concat(found)
 
@@ -105,6 +105,7 @@ class Matcher:
         else:
             arrived, left = change
             edited = pl.concat([arrived["vid"], left["vid"], scorer.unsettled(arrived, left)])
+            edited = pl.concat([edited, self.draft.base.table(schema.UNSETTLED)["vid"]])
             known = known.filter(~has_end_in(edited))
             was_local = scorer.features.height - arrived.height + left.height >= ALL_PAIRS_BELOW
             if edited.is_empty() or (scorer.is_local and was_local):
@@ -124,13 +125,11 @@ class Matcher:
         return pl.concat([found, self._scored(scorer, others, known).with_columns(found=False)])
 
     def _scored(self, scorer: Scorer, pairs: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-        """A pair is against only as far as its fields disagree. With too little to go on, it has no score."""
         unknown, start = pairs.join(known, on=ENDS, how="anti"), time.perf_counter()
         new = scorer.score(unknown)
         self.facts["comparing_seconds"] = round(self.facts["comparing_seconds"] + time.perf_counter() - start, 3)
         self.facts["compared"] += new.height
-        score, doubt = pl.col("score"), pl.col("doubt")
-        evidence = pl.when(score >= 0).then(score).when(doubt < 0).then(pl.max_horizontal(score, doubt))
+        evidence = pl.when(pl.col("telling") != SILENT).then("telling")
         return pl.concat([known.join(pairs, on=ENDS, how="semi").select(*MATCHES), new.select(*ENDS, score=evidence)])
 
     def _with_vids(self, name: str, rows: pl.LazyFrame) -> pl.DataFrame:
@@ -157,7 +156,7 @@ class Matcher:
 
     def _fingerprint(self, names: list[str]) -> str:
         """Of the settings on which a model depends. When one changes, the model is made again."""
-        used = {"fields", "identifiers", "duplicate_free", "date_order", "time"}
+        used = {"fields", "identifiers", "duplicate_free", "date_order", "time", "consent"}
         settings = [
             {name: self.config.sources[name].model_dump(include=used) for name in names},
             self.config.kinds,

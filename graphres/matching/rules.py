@@ -12,11 +12,16 @@ from graphres.matching.candidates import Scorer
 MAX_GROUP = 300  # records connected by evidence, up to which a rule that forbids is tried on every pair of them
 
 
-def apply_rules(config: Config, scorers: dict[str, Scorer], evidence: pl.DataFrame, notices: list[str]) -> pl.DataFrame:
-    """(src, dst, same). `evidence` holds the pairs of records that match or share an identifier. Forbidding wins."""
+def apply_rules(
+    config: Config, scorers: dict[str, Scorer], evidence: pl.DataFrame, notices: list[str], *, strict: bool = True
+) -> pl.DataFrame:
+    """(src, dst, same). `evidence` holds the pairs of records that match or share an identifier. Forbidding wins.
+
+    If `strict`, a rule whose fields no type has is an error.
+    """
     found = {"force": [pl.DataFrame(schema=RULES).select(ENDS)], "forbid": [pl.DataFrame(schema=RULES).select(ENDS)]}
     for number, rule in sorted(enumerate(config.rules, 1), key=lambda entry: entry[1].match != "force"):
-        for features in _features(config, rule, number, scorers):
+        for features in _features(config, rule, number if strict else 0, scorers):
             if rule.match == "force":
                 pairs, skipped = _sharing(features, rule, config.max_records)
                 if skipped:
@@ -46,7 +51,7 @@ def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer
         if set(columns) >= {*rule.same, *rule.different}:
             named = {f":{name}": columns[name] for name in {*rule.same, *rule.different}}
             frames.append(scorer.features.select("vid", **named).drop_nulls())
-    if not frames and scorers:
+    if not frames and scorers and number:
         name = next(
             (name for name in [*rule.same, *rule.different] if name not in known), [*rule.same, *rule.different][0]
         )

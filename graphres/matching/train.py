@@ -77,7 +77,7 @@ def _count_values(field: MatchField, features: pl.DataFrame, sample: pl.DataFram
         from graphres.matching.text import common_features
 
         words = sample[field.column].drop_nulls().str.split(" ").explode().drop_nulls()
-        names = words.filter(words.is_in(known_given_names().implode()) | words.str.contains("^[b-z]$"))
+        names = words.filter(words.is_in(known_given_names()) | words.str.contains("^[b-z]$"))
         field.words = round(len(words) / max(sample[field.column].count(), 1), 1)
         field.names = round(len(names) / max(len(words), 1), 2)
         field.features = common_features(sample[field.column], features.height / max(sample.height, 1))

@@ -2,25 +2,27 @@
 
 import ipaddress
 from collections.abc import Callable
+from functools import cache
 
 import polars as pl
 
 from graphres.config import IdentifierType
 from graphres.normalise import placeholders
 from graphres.normalise.addresses import abbreviated
+from graphres.scalar import One, Values, where
 
 MAX_ID_CHARS = 1_000
 
-Normaliser = Callable[[pl.Series, str], pl.Series]  # (distinct values, region)
+Normaliser = Callable[[Values, str], Values]  # (distinct values, region)
 
 
-def email(values: pl.Series, region: str) -> pl.Series:
+def email(values: Values, region: str) -> Values:
     """Lower case, without spaces, a display name or "mailto:"."""
     text = values.str.to_lowercase().str.replace(r"^.*<([^<>]*)>$", "$1").str.replace_all(r"\s+|^mailto:", "")
     return text.str.normalize("NFC").str.extract(r"^([^@,;<>]+@[^@,;<>.]+(?:\.[^@,;<>.]+)+)$")
 
 
-def phone(values: pl.Series, region: str) -> pl.Series:
+def phone(values: Values, region: str) -> Values:
     """E.164, for numbers of a possible length. A number with no country code is taken to be of `region`."""
     import phonenumbers
 
@@ -39,7 +41,7 @@ def phone(values: pl.Series, region: str) -> pl.Series:
     return _complete(north_american, values, parse)
 
 
-def ip(values: pl.Series, region: str) -> pl.Series:
+def ip(values: Values, region: str) -> Values:
     """The shortest spelling, without a port. An IPv4 address wrapped in IPv6 is the IPv4 address."""
 
     def parse(text: str) -> str | None:
@@ -55,30 +57,32 @@ def ip(values: pl.Series, region: str) -> pl.Series:
     return _complete(values.str.extract(rf"^({part}(?:\.{part}){{3}})$"), values, parse)
 
 
-def device(values: pl.Series, region: str) -> pl.Series:
+def device(values: Values, region: str) -> Values:
     """Hexadecimal IDs in lower case, and UUIDs with their dashes. Case matters in any other ID."""
     uuid = r"^\{?([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})\}?$"
     hexadecimal = values.str.to_lowercase().str.replace(uuid, "${1}-${2}-${3}-${4}-${5}")
-    return hexadecimal.zip_with(hexadecimal.str.contains(r"^[0-9a-f:-]{8,}$"), values)
+    return where(hexadecimal.str.contains(r"^[0-9a-f:-]{8,}$"), hexadecimal, values)
 
 
-def address(values: pl.Series, region: str) -> pl.Series:
+def address(values: Values, region: str) -> Values:
     """Lower-case ASCII words, without punctuation, and with "Street" and its kin abbreviated."""
     return abbreviated(values)
 
 
-def other(values: pl.Series, region: str) -> pl.Series:
+def other(values: Values, region: str) -> Values:
     """As it is, but for the ".0" that a number gains on its way through floating point."""
     return values.str.replace(r"^(\d+)\.0$", "$1")
 
 
-def _complete(quick: pl.Series, values: pl.Series, parse: Callable[[str], str | None]) -> pl.Series:
+def _complete(quick: Values, values: Values, parse: Callable[[str], str | None]) -> Values:
     """Fill the gaps in `quick`, which covers the usual spellings at a hundredth of the cost of `parse`."""
+    if type(quick) is One:
+        return One(quick.value or parse(values.value))
     gaps = quick.is_null().arg_true()
     return quick.scatter(gaps, pl.Series([parse(text) for text in values.gather(gaps)], dtype=pl.String))
 
 
-_TYPES: dict[str, tuple[Normaliser, Callable[[pl.Expr], pl.Expr]]] = {
+_TYPES: dict[str, tuple[Normaliser, Callable[[Values], Values]]] = {
     "email": (email, placeholders.is_placeholder_email),
     "phone": (phone, placeholders.is_placeholder_phone),
     "ip": (ip, placeholders.is_placeholder_ip),
@@ -89,21 +93,27 @@ _TYPES: dict[str, tuple[Normaliser, Callable[[pl.Expr], pl.Expr]]] = {
 
 def normalise(values: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
     """(raw, value, reason) for each distinct value. One that must link nothing has a reason and no value."""
-    normaliser, is_dummy = _TYPES.get(type_name, (other, lambda _: pl.lit(False)))
-    distinct = values.drop_nulls().unique()
-    blocked = pl.Series(settings.blocked, dtype=pl.String).str.strip_chars()
-    blocked = pl.concat([blocked, normaliser(blocked, region).drop_nulls()]).str.to_lowercase().implode()
-    raw, value = pl.col("raw"), pl.col("value")
-    reason = (
-        pl.when(raw.str.len_chars() > MAX_ID_CHARS)
-        .then(pl.lit(f"over {MAX_ID_CHARS:,} characters"))
-        .when(placeholders.is_placeholder(raw) | is_dummy(value))
-        .then(pl.lit("placeholder"))
-        .when(value.is_null())
-        .then(pl.lit(f"not a valid {type_name}"))
-    )
+    raw = values.drop_nulls().unique()
+    value, reason = judged(raw, type_name, settings, region)
+    return pl.DataFrame({"raw": raw, "value": value, "reason": reason})
+
+
+def judged(raw: Values, type_name: str, settings: IdentifierType, region: str) -> tuple[Values, Values]:
+    """The value and the reason, for text that is not null."""
+    normaliser, is_dummy = _TYPES.get(type_name, (other, lambda value: value.is_null()))
+    value = normaliser(raw.str.head(MAX_ID_CHARS), region)
+    reason = None
     if settings.blocked:
-        is_blocked = raw.str.to_lowercase().is_in(blocked) | value.str.to_lowercase().is_in(blocked)
-        reason = reason.when(is_blocked).then(pl.lit("blocked"))
-    found = pl.DataFrame({"raw": distinct, "value": normaliser(distinct.str.slice(0, MAX_ID_CHARS), region)})
-    return found.with_columns(reason=reason).with_columns(value=pl.when(pl.col("reason").is_null()).then(value))
+        blocked = _blocked(tuple(settings.blocked), normaliser, region)
+        reason = where(raw.str.to_lowercase().is_in(blocked) | value.str.to_lowercase().is_in(blocked), "blocked")
+    reason = where(value.is_null(), f"not a valid {type_name}", reason)
+    is_placeholder = placeholders.is_placeholder(raw) | is_dummy(value)
+    reason = where(is_placeholder, "placeholder", reason)
+    reason = where(raw.str.len_chars() > MAX_ID_CHARS, f"over {MAX_ID_CHARS:,} characters", reason)
+    return where(reason.is_null(), value), reason
+
+
+@cache
+def _blocked(values: tuple[str, ...], normaliser: Normaliser, region: str) -> frozenset[str]:
+    written = pl.Series(values, dtype=pl.String).str.strip_chars()
+    return frozenset(pl.concat([written, normaliser(written, region).drop_nulls()]).str.to_lowercase())

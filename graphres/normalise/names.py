@@ -5,6 +5,8 @@ from functools import cache
 import polars as pl
 from anyascii import anyascii
 
+from graphres.scalar import One, Values, through_polars, where
+
 _TITLES = r"\b(mr|mrs|ms|miss|mx|dr|prof|professor|rev|sir|dame|lord|lady|phd|md|esq)\b"
 _GENERATIONS = {
     "jr": "2",
@@ -20,23 +22,29 @@ _GENERATIONS = {
 _GENERATION = rf"[ ,]({'|'.join(_GENERATIONS)})\b"
 
 
-def fold(values: pl.Series) -> pl.Series:
+def fold(values: Values) -> Values:
     """Lower-case ASCII: "José" is "jose", and "Иван" is "ivan"."""
+    is_plain = type(values) is One and (values.value or "").isascii()
+    return (values if is_plain else _in_ascii(values)).str.to_lowercase()
+
+
+@through_polars
+def _in_ascii(values: pl.Series) -> pl.Series:
     foreign = values.filter(values.str.len_bytes() != values.str.len_chars()).unique()
     if not foreign.is_empty():
         # Each Chinese character becomes a capitalised syllable, which is a word of its own.
         spelt = pl.Series([anyascii(text) for text in foreign])
         spaced = spelt.str.replace_all(r"([a-z])([A-Z])", "$1 $2").zip_with(foreign.str.contains(r"\p{Han}"), spelt)
         values = values.replace(foreign, spaced)
-    return values.str.to_lowercase()
+    return values
 
 
-def words(values: pl.Series) -> pl.Series:
+def words(values: Values) -> Values:
     """Folded letters and digits, with one space between words. Apostrophes join: "O'Hare" is "ohare"."""
     return fold(values).str.replace_all(r"['`]|&#?\w+;", "").str.replace_all(r"[^a-z0-9]+", " ").str.strip_chars()
 
 
-def parse_name(values: pl.Series) -> pl.DataFrame:
+def parse_name(values: Values) -> dict[str, Values]:
     """A name or part of one as `name`, given names first and with no title, and `generation`: 1 for Sr, 2 for Jr."""
     text = fold(values).str.replace_all(r"['`]", "")
     generation = text.str.extract(_GENERATION).replace_strict(_GENERATIONS, default=None, return_dtype=pl.String)
@@ -44,10 +52,10 @@ def parse_name(values: pl.Series) -> pl.DataFrame:
         text.str.replace_all(f"{_GENERATION}|{_TITLES}", "").str.replace_all(r"[^a-z0-9,]+", " ").str.strip_chars(" ,")
     )
     text = text.str.replace(r"^([^,]+),([^,]+)$", "$2 $1").str.replace_all(r"[ ,]+", " ").str.strip_chars()
-    return pl.DataFrame({"name": text.replace("", None), "generation": generation})
+    return {"name": where(text != "", text), "generation": generation}
 
 
-def sound(names: pl.Series) -> pl.Series:
+def sound(names: Values) -> Values:
     """The consonants as they are spoken, which the spellings of one name share: Mohamed, Muhammed and Mhd are "md"."""
     spoken = names.str.replace_many(
         {"ph": "f", "ck": "k", "ch": "k", "c": "k", "q": "k", "x": "ks", "z": "s", "w": "v"}, leftmost=True
@@ -64,16 +72,16 @@ def _nicknames() -> dict[str, set[str]]:
 
 
 @cache
-def known_given_names() -> pl.Series:
-    return pl.Series(sorted({*_nicknames(), *(other for others in _nicknames().values() for other in others)}))
+def known_given_names() -> frozenset[str]:
+    return frozenset({*_nicknames(), *(other for others in _nicknames().values() for other in others)})
 
 
 @cache
-def nickname_pairs() -> pl.Series:
+def nickname_pairs() -> frozenset[str]:
     """ "bob robert", "robert bob", "bob rob" and so on."""
     pairs = set()
     for name, others in _nicknames().items():
         pairs |= {f"{a} {b}" for other in others for a, b in ((name, other), (other, name))}
         # Two nicknames of one name stand for each other only if they are plainly akin.
         pairs |= {f"{a} {b}" for a in others for b in others if a[:2] == b[:2] or a[1:] == b[1:]}
-    return pl.Series(sorted(pairs))
+    return frozenset(pairs)

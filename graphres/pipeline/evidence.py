@@ -9,16 +9,21 @@ from graphres.frames import among
 from graphres.graph.build import build_links, build_members, located, strongest
 from graphres.graph.model import CERTAIN_SCORE, ENDS, MATCHES, Graph
 from graphres.ledger import schema
+from graphres.ledger.lineage import Wishes
 from graphres.matching import related
 from graphres.matching.matcher import Matcher
 from graphres.matching.rules import apply_rules
+from graphres.pipeline.wishes import put_edits, wishes_of, with_decisions
 from graphres.progress import Progress
+from graphres.read.consent import with_answers
 from graphres.read.sources import Reading
 
 
 @dataclass(frozen=True)
 class Evidence:
     graph: Graph
+    wishes: Wishes
+    unsettled: pl.Series  # the vids of members to look at, though the graph around them is as it was
     facts: dict[str, Any]  # for the run's report
 
 
@@ -30,8 +35,8 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         members, gone = build_members(config, tables, draft.base.table(schema.MEMBERS))
         links = build_links(config, tables, members)
         given = reading.pairs(members)
-        journal = reading.journal
-        labels = located(journal.labels, members.filter(kind="record")).drop_nulls()
+        members, inbox = with_answers(members, tables), reading.inbox
+        labels = located(inbox.labels, members.filter(kind="record")).drop_nulls()
     matcher = Matcher(config, draft, members, gone, links, labels, progress, full=full, retrain=retrain)
     # A score that the user supplies outranks the model's, and a label outranks both.
     answered = labels.select(
@@ -43,7 +48,10 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
 
     evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
     ruled = apply_rules(config, matcher.scorers, evidence, remarks.notices)
-    rules = pl.concat([ruled, located(journal.decisions, members.filter(level="entity"))]).unique(ENDS, keep="last")
+    rules = with_decisions(ruled, inbox, members)
+    wishes, concerned = wishes_of(draft, inbox)
+    unsettled = pl.concat([concerned, put_edits(draft, inbox, members), draft.base.table(schema.UNSETTLED)["vid"]])
+    draft.drop(schema.UNSETTLED)
 
     for type_name in matcher.scorers:
         for (source, column), faults in draft.table(schema.faults(type_name)).group_by("source", "column"):
@@ -55,9 +63,10 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         "members": members.height,
         "records": records,
         "identifiers": members.height - records,
+        "suppressed": inbox.erased.dropped,
         "notices": remarks.notices + matcher.notices,
     }
-    return Evidence(Graph(members, links, matches.select(*MATCHES), rules), facts)
+    return Evidence(Graph(members, links, matches.select(*MATCHES), rules), wishes, unsettled, facts)
 
 
 def _over(matches: pl.DataFrame, overriding: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """How one run is to go."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 
 @dataclass(frozen=True)
@@ -14,3 +14,7 @@ class Options:
     allow_deletes: bool = False
     retrain: bool = False
     secret: bytes | None = None  # in place of the configuration's or the store's
+
+
+def in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

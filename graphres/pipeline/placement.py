@@ -9,15 +9,12 @@ from graphres.frames import among
 from graphres.graph import model
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
-from graphres.ledger.lineage import Lineage
+from graphres.ledger.lineage import Lineage, Wishes
 from graphres.progress import Progress
-from graphres.publish.entities import blend_groups
+from graphres.publish.entities import blend_groups, entities_of, with_consent
 from graphres.steps.job import Job
-from graphres.steps.persist import persist
 from graphres.steps.resolve import Resolution
 from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope
-
-_COLUMNS = {"entity": ("pid", "since"), "household": ("household_pid", "household_since")}
 
 
 @dataclass
@@ -36,16 +33,16 @@ class Placement:
     changes: list[pl.DataFrame] = field(default_factory=list)  # level, pid, change, other_pid
     in_scope: int = 0
 
-    def resolve(self, touched: pl.Series) -> None:
+    def resolve(self, touched: pl.Series, wishes: Wishes) -> None:
         self._past = self.draft.base.table(schema.MEMBERS)
         self._altered = self._past.filter(among("vid", self.left))
         returning = self.graph.members.filter(among("vid", touched) if len(self.left) else False)
         self._departed = self._altered.join(returning, on="digest", how="anti")
         self._quotas = model.quota_reasons(self.graph.members)
-        self._place_members(touched)
+        self._place_members(touched, wishes)
         self._place_people(pl.concat([touched, self.members["vid"]]) if self._past.height else touched)
 
-    def _place_members(self, touched: pl.Series) -> None:
+    def _place_members(self, touched: pl.Series, wishes: Wishes) -> None:
         resolution = self._resolution("entity")
         resolution.form_groups(EntityScope(self.graph, self._past, touched), self._quotas)
         vertices = resolution.vertices.select("vid", "component", *PRUNING, leader="label")
@@ -54,13 +51,13 @@ class Placement:
             # An identifier whose type has just moved to the household level gives up its entity.
             moved = self.graph.members.filter(level="household").filter(among("vid", self.left))["vid"]
             members = self._with_past(pl.concat([vertices["vid"], moved])).drop(vertices.columns[1:])
-            self.members = members = members.join(vertices, on="vid", how="left")
-            self.entities = _entities_of(members)
+            self.members = members = with_consent(members.join(vertices, on="vid", how="left"))
+            self.entities = entities_of(members)
         with self.progress.step("blend"):
             self.entities = self.entities.join(blend_groups(self.draft, members), on="leader", how="left")
         with resolution.step("persist"):
             holders = members.with_columns(vertex="vid", label="leader", anchor=model.IS_ANCHOR)
-            self.members, pids = self._persist("entity", holders)
+            pids = self._persist("entity", holders, wishes)
             self.entities = pids.rename({"label": "leader"}).join(self.entities, on="leader")
 
     def _place_people(self, touched: pl.Series) -> None:
@@ -82,9 +79,7 @@ class Placement:
             self.members = members
             self.in_scope += members.filter(is_home).height
         with resolution.step("persist"):
-            self.members, _ = self._persist(
-                "household", members.with_columns(anchor=~is_home & ~self._is_mere(members))
-            )
+            self._persist("household", members.with_columns(anchor=~is_home & ~self._is_mere(members)), Wishes())
 
     def _people(self) -> pl.DataFrame:
         """(vid, leader) for every member of a person."""
@@ -108,27 +103,12 @@ class Placement:
         members = self.graph.members.filter(among("vid", vids))
         return members.join(past.select("digest", *schema.PLACEMENT), on="digest", how="left")
 
-    def _persist(self, level: Level, members: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Decide one level's PIDs. Returns the members with theirs, and (label, pid) for each group."""
-        pid, since = _COLUMNS[level]
-        holders = members.select("vid", "digest", "anchor", "vertex", "label", pid=pid, since=since)
-        lineage = Lineage(self.draft, level, holders, self._departed.select("digest", pid=pid, since=since))
-        groups, changes = lineage.settle(persist(self.job, lineage.overlaps()), self.secret)
-        new = holders.select("label").join(groups, on="label", how="left", maintain_order="left")["pid"]
-        lineage.end_spells(holders.filter(new.ne_missing(holders["pid"])))
-        spell = pl.when(new == holders["pid"]).then(since).when(new.is_not_null()).then(self.draft.manifest.run)
-        self.changes.append(changes.with_columns(level=pl.lit(level)))
-        members = members.with_columns(new.alias(pid), spell.alias(since))
-        return members.select(*schema.MEMBERS.columns), groups
+    def _persist(self, level: Level, members: pl.DataFrame, wishes: Wishes) -> pl.DataFrame:
+        """Decide one level's PIDs. Returns (label, pid) for each group."""
+        lineage = Lineage(self.draft, level, members, self._departed, wishes)
+        self.members = lineage.carry(self.job, self.secret)
+        self.changes.append(lineage.changes)
+        return lineage.groups
 
     def _resolution(self, level: Level) -> Resolution:
         return self.levels.setdefault(level, Resolution(self.job, level, self.progress, self.until))
-
-
-def _entities_of(members: pl.DataFrame) -> pl.DataFrame:
-    """(leader, size, type) for each group. One with no record is a person."""
-    placed = members.select("leader", "type").drop_nulls("leader")
-    kinds = [kind for kind in placed["type"].unique().sort() if kind]
-    rank = pl.col("type").cast(pl.Enum(["", *kinds])).to_physical()
-    groups = placed.with_columns(type=rank).group_by("leader").agg(pl.col("type").max(), size=pl.len().cast(pl.Int64))
-    return groups.with_columns(type=pl.Series(["person", *kinds]).gather(groups["type"]))

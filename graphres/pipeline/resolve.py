@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from graphres.engines import Engine
 from graphres.graph.diff import Difference
 from graphres.ledger import schema
@@ -26,7 +28,7 @@ def resolve(engine: Engine, reading: Reading, secret: bytes, options: Options, p
         old = draft.base.graph()
         difference = Difference.between(old, graph)
         full = options.full or old.members.is_empty()
-        touched = difference.touched(old) if old.members.height else old.members["vid"]
+        touched = pl.concat([difference.touched(old), evidence.unsettled]) if old.members.height else old.members["vid"]
         touched = (touched.append(graph.members["vid"]) if full else touched).unique()
         del old
     edges = sum(frame.height for frame in graph.edges.values())
@@ -35,7 +37,7 @@ def resolve(engine: Engine, reading: Reading, secret: bytes, options: Options, p
     placement = Placement(job, draft, graph, difference.left.members["vid"], secret, progress, options.until)
     engine.begin(draft.manifest.store)
     try:
-        placement.resolve(touched)
+        placement.resolve(touched, evidence.wishes)
     except Stopped:
         engine.show(unfinished_picture(placement, str(options.until)))
         return {"until": options.until, "notices": evidence.facts["notices"]}
@@ -43,5 +45,10 @@ def resolve(engine: Engine, reading: Reading, secret: bytes, options: Options, p
         record(draft, placement, difference)
         for table in schema.tables_named(draft.manifest.tables) if options.full else []:
             draft.compact(table)
-    sizes = {"links": graph.links.height, "matches": graph.matches.height, "in_scope": placement.in_scope}
-    return {"full": full, "shards": job.shards, "model": draft.manifest.model, **sizes, **evidence.facts}
+    return {
+        "full": full,
+        "shards": job.shards,
+        "model": draft.manifest.model,
+        "in_scope": placement.in_scope,
+        **evidence.facts,
+    }

@@ -18,6 +18,30 @@ _FAMILY_NAMES = ("familyname", "surname", "lastname", "last")
 _OTHER_NAMES = ("title", "company", "companyname", "organisation", "organization", "email")
 
 
+def with_consent(members: pl.DataFrame) -> pl.DataFrame:
+    """Give each member its entity's `consent`: no if any member's answer is no, else yes if any is yes."""
+    answers = members.drop_nulls(["leader", "answer"])
+    no, any_answer = answers.filter(~pl.col("answer"))["leader"], answers["leader"]
+    return members.with_columns(consent=pl.when(among("leader", any_answer)).then(~among("leader", no)))
+
+
+def entities_of(members: pl.DataFrame) -> pl.DataFrame:
+    """(leader, size, type, consent) for each group. One with no record is a person."""
+    placed = members.select("leader", "type", "consent").drop_nulls("leader")
+    kinds = [kind for kind in placed["type"].unique().sort() if kind]
+    ranked = placed.with_columns(pl.col("type").cast(pl.Enum(["", *kinds])).to_physical())
+    groups = ranked.group_by("leader").agg(
+        pl.col("type").max(), pl.col("consent").first(), size=pl.len().cast(pl.Int64)
+    )
+    return groups.with_columns(type=pl.Series(["person", *kinds]).gather(groups["type"]))
+
+
+def edits_of(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
+    """(leader, field, value, decision): the golden values that stewards have set for these groups. The latest wins."""
+    edits = ledger.table(schema.EDITS).join(members.select("vid", "leader").drop_nulls(), on="vid")
+    return edits.sort("decision").unique(["leader", "field"], keep="last", maintain_order=True).drop("vid")
+
+
 def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     """`leader` and a `stored` column for each field, for the groups of these members that have a record."""
     sources = {name: state for name, state in ledger.manifest.sources.items() if state.fields}
@@ -36,7 +60,12 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     blended = pl.concat([frames[0].select("label"), *(rows.select("label") for rows in together.values())]).unique()
     for field, golden in blend(together, sources):
         blended = blended.join(golden.select("label", pl.col("value").alias(stored(field))), on="label", how="left")
-    return pl.concat([*frames, blended], how="diagonal").rename({"label": "leader"})
+    groups = pl.concat([*frames, blended], how="diagonal").rename({"label": "leader"})
+    for (name,), edits in edits_of(ledger, members).group_by("field"):
+        if stored(str(name)) in fields:
+            values = edits.select("leader", pl.col("value").alias(stored(str(name))))
+            groups = groups.update(values, on="leader", how="full", include_nulls=True)
+    return groups
 
 
 def edited_records(draft: Draft, members: pl.DataFrame) -> pl.DataFrame:

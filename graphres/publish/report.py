@@ -8,11 +8,11 @@ import polars as pl
 
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
-from graphres.ledger.lineage import CHANGE_ORDER
 from graphres.progress import Progress
 from graphres.publish.views import PRUNING_REASON
 
 LARGEST = 5
+CHANGE_ORDER = ["restored", "split", "new", "merged", "retired", "changed"]
 
 
 def counts(draft: Draft) -> dict[str, Any]:
@@ -32,6 +32,7 @@ def counts(draft: Draft) -> dict[str, Any]:
     pruned = members.sort("crowd", "crowded_by", descending=True)
     rejected = draft.table(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
     return {
+        **{table.name: draft.scan(table).select(pl.len()).collect().item() for table in (schema.LINKS, schema.MATCHES)},
         "entities": entities.height,
         "households": draft.base.manifest.report.get("households", 0) + households,
         "changes": {level: {c: tally.get((level, c), 0) for c in CHANGE_ORDER} for level in ("entity", "household")},
@@ -45,6 +46,7 @@ def counts(draft: Draft) -> dict[str, Any]:
 def unchanged(last: dict[str, Any]) -> dict[str, Any]:
     """The report of a run that found all as the last one left it."""
     changes = {level: dict.fromkeys(CHANGE_ORDER, 0) for level in last["changes"]}
+    last = {key: value for key, value in last.items() if key not in ("rollback", "erased")}
     return last | {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "changes": changes}
 
 

@@ -2,12 +2,14 @@
 
 import polars as pl
 
+from graphres.errors import GraphresError
 from graphres.frames import among, has_end_in
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 
 _ENTITY_COLUMNS = ("pid", "type", "size", "household_pid")
 
+CONSENT = pl.when("consent").then(pl.lit("yes")).when(~pl.col("consent")).then(pl.lit("no")).alias("consent")
 _CROWD = (
     pl.when(pl.col("level") == "household")
     .then(pl.lit("people"))
@@ -27,25 +29,43 @@ PRUNING_REASON = (
 )
 
 
+def has_consent(ledger: Ledger) -> bool:
+    """Only then do members and entities have that column."""
+    return any(source.get("consent") for source in ledger.manifest.settings["sources"].values())
+
+
+def table(ledger: Ledger, name: str, *, consented: bool) -> pl.LazyFrame:
+    """By its name; if `consented`, only the members or entities whose consent is yes."""
+    if consented and not has_consent(ledger):
+        raise GraphresError(
+            "No source of the last run has a `consent` column, so nobody has said yes. Name one, and run."
+        )
+    rows = {view.__name__: view for view in (members, entities, pruned, refused, rejected)}[name](ledger)
+    return rows.filter(consent="yes") if consented else rows
+
+
 def members(ledger: Ledger) -> pl.LazyFrame:
-    return (
-        ledger.scan(schema.MEMBERS)
-        .select(pl.col("kind").cast(pl.String), "source", "id", "pid", "household_pid")
-        .sort("source", "id", maintain_order=True)  # the stable sort is quick on rows that are mostly in order
-    )
+    columns = [
+        pl.col("kind").cast(pl.String),
+        pl.col("source", "id", "pid", "household_pid"),
+        *[CONSENT] * has_consent(ledger),
+    ]
+    # The stable sort is quick on rows that are mostly in order.
+    return ledger.scan(schema.MEMBERS).select(columns).sort("source", "id", maintain_order=True)
 
 
 def entities(ledger: Ledger) -> pl.LazyFrame:
-    """A field whose name is taken by one of the first four columns gets the prefix `field_`."""
-    table = ledger.scan(schema.ENTITIES).drop("leader")
-    fields = [column for column in table.collect_schema() if column not in _ENTITY_COLUMNS]
+    """A field whose name is taken by one of our columns gets the prefix `field_`."""
+    rows = ledger.scan(schema.ENTITIES).with_columns(CONSENT)
+    ours = [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger)]
+    fields = [column for column in rows.collect_schema() if column.startswith(":")]
     names = {}
     for column in fields:
         name = column[1:]
-        while name.casefold() in _ENTITY_COLUMNS or (name != column[1:] and f":{name}" in fields):
+        while name.casefold() in ours or (name != column[1:] and f":{name}" in fields):
             name = f"field_{name}"
         names[column] = name
-    return table.sort("pid", maintain_order=True).rename(names)
+    return rows.select(pl.col(ours), *map(pl.col, fields)).sort("pid", maintain_order=True).rename(names)
 
 
 def changes(ledger: Ledger, since: int | None = None) -> pl.LazyFrame:

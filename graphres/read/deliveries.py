@@ -26,6 +26,11 @@ class Delivery:
         return self.path
 
 
+def content_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 @dataclass
 class Finder:
     folder: Path  # that paths are relative to
@@ -56,10 +61,7 @@ class Finder:
     def _fingerprint(self, path: Path) -> str:
         status = path.stat()
         key = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
-        content = self.known.get(key)
-        if content is None:
-            with path.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        content = self.known.get(key) or content_of(path)
         if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) > SETTLED_NS:
             self.seen[key] = content
         return content

@@ -9,6 +9,7 @@ from graphres.errors import GraphresError
 from graphres.frames import all_distinct
 from graphres.graph.model import TIME
 from graphres.normalise.identifiers import MAX_ID_CHARS
+from graphres.read import consent
 from graphres.read.delimited import LINE
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
 from graphres.read.table import Table, folded, read_table
@@ -24,7 +25,7 @@ def read_records(config: Config, name: str, source: RecordsSource, paths: list[P
         | dict.fromkeys(source.identifiers, "identifiers")
         | dict.fromkeys(source.fields or {}, "fields")
     )
-    named |= {source.time: "time"} if source.time else {}
+    named |= {column: key for key in ("time", "consent") if (column := getattr(source, key))}
     tables = [table for path in paths if (table := read_table(path, list(named))).columns]
     remarks.notices += [notice for table in tables for notice in table.notices]
     spelling = {folded(column): column for column in named}  # files may differ in the case of their headers
@@ -54,7 +55,14 @@ def record_rows(config: Config, name: str, source: RecordsSource, records: pl.La
         bad = records.filter(pl.col("time").is_null()).select(value=stored_column(source.time)).drop_nulls()
         remarks.reject(name, source.time, bad.with_columns(reason=pl.lit("not a time"), count=1).collect())
     never = pl.lit(None, TIME)
-    frame = records.select("id", *map(stored_column, source.identifiers))
+    said = {}
+    if source.consent:
+        consent.reject_unclear(
+            remarks, name, source.consent, records.select(value=stored_column(source.consent), count=1)
+        )
+        answer, always = consent.answer_in(stored_column(source.consent)), pl.lit(0, TIME)
+        said = dict(zip(consent.TIMES, (pl.when(answer).then(always), pl.when(~answer).then(always)), strict=True))
+    frame = records.select("id", *map(stored_column, source.identifiers), **said)
     frame = frame.with_columns(count=pl.lit(1, pl.Int64), first_seen=never, last_seen=never)
     rows = identifier_rows(config, name, frame.collect(), source.identifiers, remarks)
     return Rows(rows.frame, {"id": name, **rows.sources})

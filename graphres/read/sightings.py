@@ -16,7 +16,9 @@ from graphres.graph.model import TIME
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.manifest import SourceState
+from graphres.read import consent
 from graphres.read.deliveries import Delivery
+from graphres.read.inbox import Inbox, written_rows
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
 from graphres.read.table import Table, read_table
 
@@ -33,6 +35,7 @@ class Sightings:
     source: LinksSource
     draft: Draft
     as_of: datetime
+    inbox: Inbox
 
     @property
     def _table(self) -> schema.Table:
@@ -52,6 +55,8 @@ class Sightings:
         key = [*map(stored, self._columns), *(_TIMES if self.source.time else [])]
         compared = [column for column in key if (before.timed if column in _TIMES else column[1:] in known)]
         unread = [file for file in deliveries if now.settings != before.settings or file.content not in before.files]
+        unread = [file for file in unread if file.content not in self.draft.manifest.retracted]
+        self._add_writes(key)
         for batch in self._batches(unread, known, before.files):
             incoming = batch.sort("count", "file", descending=[True, False]).unique(key, keep="first")
             if compared and compared != key:
@@ -59,6 +64,23 @@ class Sightings:
             self._add(incoming, key)
         if self.source.retention:
             self._keep_only(self._is_kept)
+
+    def _add_writes(self, key: list[str]) -> None:
+        """FastPath's. One that has a time may also come in a file; without one, each is a sighting of its own."""
+        entries = [one for one in self.inbox.writes if one.kind == "sighting" and one.body["source"] == self.name]
+        if entries:
+            columns = self.draft.scan(self._table).collect_schema()
+            rows = written_rows(entries, {name: columns[name] for name in key})
+            if not self.source.time:  # by when they came, so that the latest answer on consent is known
+                rows = rows.with_columns(
+                    read=pl.Series([datetime.fromisoformat(one.at[:19]) for one in entries], dtype=TIME)
+                )
+            rows = (
+                rows.group_by(pl.all())
+                .agg(count=pl.len().cast(pl.Int64))
+                .with_columns(file=pl.lit(""), content=pl.lit(""))
+            )
+            self._add(rows, key) if self.source.time else self._append(rows)
 
     @property
     def _is_kept(self) -> pl.Expr:
@@ -80,7 +102,14 @@ class Sightings:
         for column, type_name in self.source.identifiers.items():
             ttl, value = self.config.types[type_name].ttl, stored_column(column)
             columns.append(pl.when(_SEEN.ge(self.as_of - ttl)).then(value) if ttl else value)
-        distinct = sightings.group_by(columns).agg(pl.col("count").sum(), first_seen=_SEEN.min(), last_seen=_SEEN.max())
+        seen = pl.when(pl.col("count") > 0).then(_SEEN) if self.source.consent else _SEEN
+        totals = {"count": pl.col("count").sum(), "first_seen": seen.min(), "last_seen": seen.max()}
+        if self.source.consent:
+            text = stored_column(self.source.consent)
+            consent.reject_unclear(remarks, self.name, self.source.consent, sightings.select("count", value=text))
+            answer = consent.answer_in(text)
+            totals |= zip(consent.TIMES, (pl.when(said).then(_SEEN).max() for said in (answer, ~answer)), strict=True)
+        distinct = sightings.group_by(columns).agg(**totals)
         return identifier_rows(
             self.config, self.name, distinct.collect(engine="streaming"), self.source.identifiers, remarks
         )
@@ -111,10 +140,16 @@ class Sightings:
         )
         new = incoming.join(held.collect(engine="streaming"), on=key, how="left", nulls_equal=True)
         new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(self.as_of, TIME))
+        is_new = pl.col("count") > 0
+        if (
+            self.source.consent and not self.source.time
+        ):  # a no that is said again counts for nothing, but is the latest
+            is_new |= ~consent.answer_in(stored_column(self.source.consent))
+        self._append(new.filter(is_new).drop("held").with_columns(pl.col("count").clip(0)))
+
+    def _append(self, rows: pl.DataFrame) -> None:
         shape = self.draft.scan(self._table).clear().collect()
-        self.draft.append(
-            self._table, pl.concat([shape, new.filter(pl.col("count") > 0, self._is_kept).drop("held")], how="diagonal")
-        )
+        self.draft.append(self._table, pl.concat([shape, rows], how="diagonal").filter(self._is_kept))
 
     def _drop_superseded(self, incoming: pl.DataFrame, compared: list[str], key: list[str]) -> None:
         """When a source gains a column, its files are read again: drop the rows that they now tell in full."""
@@ -165,6 +200,7 @@ class Sightings:
             raw = table.frame[table.column(self.source.time, named_in)]
             frame = frame.with_columns(time=read_times(table, raw.name, self.source.date_order, named_in))
             frame = frame.with_columns(raw_time=pl.when(pl.col("time").is_null()).then(pl.lit(raw)))
+        frame = self.inbox.erased.sightings(self.config, self._columns, frame)
         return frame.group_by(pl.all()).agg(count=pl.len().cast(pl.Int64)).with_columns(file=pl.lit(table.path.name))
 
 

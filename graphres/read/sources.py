@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from graphres.config import Config, LinksSource, MatchesSource, RecordsSource, Source
 from graphres.errors import GraphresError, suggestion
-from graphres.frames import differing
 from graphres.graph.model import MATCHES
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
-from graphres.ledger.journal import Entries, Journal
 from graphres.ledger.manifest import SourceState, fingerprint
 from graphres.matching.model import Model
 from graphres.read import guard
 from graphres.read.deliveries import Delivery, Finder
+from graphres.read.inbox import Inbox, latest_records
+from graphres.read.overlay import Update
 from graphres.read.pairs import pairs_of_members, read_pairs
 from graphres.read.records import read_records, record_rows
 from graphres.read.rows import Remarks, Rows
@@ -40,7 +40,7 @@ class Reading:
 
     def __post_init__(self) -> None:
         manifest = self.draft.manifest
-        manifest.region, manifest.fingerprints = self.config.region, {}
+        manifest.settings, manifest.fingerprints = self.config.to_store(), {}
         scratch = self.draft.path / "scratch" / "s3"
         self._finder = Finder(
             self.config.file.parent, scratch, self.draft.base.manifest.fingerprints, manifest.fingerprints
@@ -59,18 +59,19 @@ class Reading:
             *(s.retention for s in config.of_kind(LinksSource).values()),
         ]
         return fingerprint(
-            config.model_dump_json(exclude={"file", "store", "output", "engine", "secret"}),
+            self.draft.manifest.settings,
+            list(config.sources),
             {name: [file.content for file in files] for name, files in self._deliveries.items()},
             self.as_of.isoformat() if any(ages) else None,
-            self.journal.position,
+            self.inbox.position,
             self.draft.manifest.model,
         )
 
     @cached_property
-    def journal(self) -> Entries:
-        entries = Journal(self.draft.path).read()
-        self.draft.manifest.journal = entries.position
-        return entries
+    def inbox(self) -> Inbox:
+        inbox = Inbox.of(self.draft.base)
+        self.draft.manifest.journal = self.draft.manifest.records_upto = inbox.position
+        return inbox
 
     def rows(self) -> list[Rows]:
         """The records and sightings."""
@@ -106,29 +107,28 @@ class Reading:
 
     def _records(self, name: str, source: RecordsSource) -> Rows:
         table, state = schema.records(name), self._state(name, source)
-        if not self._is_unchanged(name, source):
-            self._update_records(name, source)
+        self._update_records(name, source)
         records = self.draft.scan(table)
         columns = [column[1:] for column in records.collect_schema() if column not in table.columns]
         state.fields = {column: self._field((source.fields or {}).get(column, column)) for column in columns}
         return record_rows(self.config, name, source, records, self.remarks)
 
     def _update_records(self, name: str, source: RecordsSource) -> None:
-        """Each changed row gets this run's number, which tells blending and matching what is new."""
-        table, paths = schema.records(name), [file.fetch() for file in self._deliveries[name]]
-        records = read_records(self.config, name, source, paths, self.remarks)
-        previous = self.draft.scan(table).collect()
-        changed, gone = differing(records, previous.drop("run"), ["id"])
-        if guard.too_many_records_gone(gone.height, previous.height) and not self.allow_deletes:
-            raise guard.refusal(
-                name, gone.height, previous.height, "record", self._cause(source, paths, records.height)
+        table, writes = schema.records(name), latest_records([*self.inbox.replayed, *self.inbox.writes], name)
+        if self._is_unchanged(name, source) and not writes:
+            return
+        update = Update(self.draft.scan(table).collect())
+        if not self._is_unchanged(name, source):
+            paths = [file.fetch() for file in self._deliveries[name]]
+            snapshot = read_records(self.config, name, source, paths, self.remarks)
+            update.take_snapshot(
+                snapshot, partial(self.inbox.erased.records, self.config, name, source), whole=bool(paths)
             )
-        if records.columns == previous.drop("run").columns:
-            self.draft.patch(table, changed.with_columns(run=self.draft.manifest.run), gone)
-        else:
-            runs = previous.select("id", "run").join(changed, on="id", how="anti")
-            records = records.join(runs, on="id", how="left") if runs.height else records.with_columns(run=None)
-            self.draft.replace(table, records.lazy().with_columns(pl.col("run").fill_null(self.draft.manifest.run)))
+            gone, before = update.gone.height, update.previous.height - int(update.previous["written"].sum())
+            if guard.too_many_records_gone(gone, before) and not self.allow_deletes:
+                raise guard.refusal(name, gone, before, "record", self._cause(source, paths, snapshot.height))
+        update.take_writes(writes)
+        update.write(self.draft, table)
 
     def _field(self, name: str) -> str:
         """An earlier source's spelling of a field's name, so that "Email" and "email" blend together."""
@@ -136,7 +136,7 @@ class Reading:
         return next((field for field in spellings if folded(field) == folded(name)), name)
 
     def _sightings(self, name: str, source: LinksSource) -> Rows:
-        sightings = Sightings(self.config, name, source, self.draft, self.as_of)
+        sightings = Sightings(self.config, name, source, self.draft, self.as_of, self.inbox)
         before = self._previous(name, source) or SourceState(kind=source.kind, path=source.path)
         sightings.accumulate(self._deliveries[name], before, self._state(name, source))
         return sightings.rows(self.remarks)
@@ -145,7 +145,9 @@ class Reading:
         table, paths = schema.pairs(name), self._deliveries[name]
         self._state(name, source)
         if not self._is_unchanged(name, source):
-            snapshot = read_pairs(self.config, name, source, [file.fetch() for file in paths])
+            snapshot = self.inbox.erased.pairs(
+                source, read_pairs(self.config, name, source, [file.fetch() for file in paths])
+            )
             gone = self.draft.base.table(table).join(snapshot, on=table.key, how="anti", nulls_equal=True)
             missing = pairs_of_members(name, source, gone, members, Remarks()).height
             previous = self.draft.base.table(table).height

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import polars as pl
@@ -20,6 +22,9 @@ MAX_COLUMNS = 2_000
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv", "")
 _ROWS = (".parquet", ".pq", ".xlsx", ".xlsm")  # these have rows, not lines
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_decode_json = json.JSONDecoder(
+    parse_int=str, parse_float=lambda n: n.removesuffix(".0"), parse_constant=lambda _: None
+).decode
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
     notices: list[str] = []
     try:
         if extension in (".parquet", ".pq"):
-            frame = _read_parquet(path)
+            frame = _as_texts(pl.read_parquet(path, glob=False))
         elif extension in (".xlsx", ".xlsm"):
             frame, sheets = read_excel(path, {folded(name) for name in wanted}, folded)
             notices = [
@@ -90,11 +95,18 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
         raise GraphresError(f"{path} is damaged or cut short ({cause}). Get a whole copy and run again.") from None
     if frame.width - 1 > MAX_COLUMNS:
         raise GraphresError(f"{path} has over {MAX_COLUMNS:,} columns. Leave out those that are not needed.")
+    return Table(path, _trimmed(frame), has_header=extension not in _JSON_LINES and frame.width > 1, notices=notices)
+
+
+def table_of(name: str, frame: pl.DataFrame) -> Table:
+    """A program's frame, as if it were a Parquet file."""
+    return Table(Path(name), _trimmed(_as_texts(frame)), has_header=True, notices=[])
+
+
+def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     text = pl.col(pl.String).str.strip_chars()
     frame = frame.lazy().with_columns(pl.when(text != "").then(text)).collect()
-    if frame.width > 1:
-        frame = frame.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
-    return Table(path, frame, has_header=extension not in _JSON_LINES and frame.width > 1, notices=notices)
+    return frame.filter(pl.any_horizontal(pl.col(pl.String).is_not_null())) if frame.width > 1 else frame
 
 
 def _text(path: Path, packed: bool) -> str:
@@ -112,8 +124,7 @@ def _text(path: Path, packed: bool) -> str:
     return str(decoded)
 
 
-def _read_parquet(path: Path) -> pl.DataFrame:
-    frame = pl.read_parquet(path, glob=False)
+def _as_texts(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([_as_text(column) for column in frame]).with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
 
 
@@ -133,27 +144,35 @@ def _as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def json_object(text: str | bytes) -> dict[str, Any] | None:
+    """Numbers stay as they were written: a 25-digit ID does not fit any numeric type."""
+    try:
+        row = _decode_json(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        if isinstance(text, bytes) or "\\u" in text:
+            json.dumps(row, ensure_ascii=False).encode()  # which half of a surrogate pair fails
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None
+
+
 def _read_json_lines(path: Path, text: str) -> pl.DataFrame:
-    # Numbers stay as they were written: a 25-digit ID does not fit any numeric type.
-    decode = json.JSONDecoder(
-        parse_int=str, parse_float=lambda n: n.removesuffix(".0"), parse_constant=lambda _: None
-    ).decode
     rows, lines = [], []
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
-        try:
-            row = decode(line)
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
+        if (row := json_object(line)) is None:
             raise GraphresError(f"{path}, line {number} is not a JSON object. JSON Lines has one object on each line.")
         rows.append(row)
         lines.append(number)
     keys = list(dict.fromkeys(key for row in rows for key in row))[: MAX_COLUMNS + 1]
-    columns = {key: [_json_text(row.get(key)) for row in rows] for key in keys}
+    columns = {key: [json_text(row.get(key)) for row in rows] for key in keys}
     return pl.DataFrame({**columns, LINE: lines}, schema={**dict.fromkeys(keys, pl.String), LINE: pl.Int64})
 
 
-def _json_text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def json_text(value: object) -> str | None:
+    """As a CSV file would spell it."""
+    if isinstance(value, float):
+        return None if math.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None else str(value)

@@ -80,25 +80,10 @@ class EntityScope(Scope):
         rippled = both_ways(graph.links.select(ENDS)).filter(among("src", flipped))["dst"]
         vids = self._with_old_fellows(pl.concat([self.touched, rippled]), "component")
         vertices = graph.members.select(*TRAITS, "level").filter(among("vid", vids), level="entity").drop("level")
-        inside = among("src", vertices["vid"]) & among("dst", vertices["vid"])
-        rules, score = graph.rules.filter(inside), pl.col("score")
-        edges = [
-            _tiered(graph.links, vertices.filter(~among("vid", hubs["vid"]))),
-            graph.matches.filter(inside).select(
-                *ENDS,
-                tier=pl.when(score == CERTAIN_SCORE)
-                .then(tiers.CERTAIN)
-                .when(score >= 0)
-                .then(tiers.SCORED)
-                .otherwise(tiers.AGAINST),
-                weight=score,
-            ),
-            rules.select(*ENDS, tier=pl.when("same").then(tiers.MUST).otherwise(tiers.CANNOT), weight=0),
-        ]
+        edges = evidence_among(graph, vertices, hubs["vid"])
         # A must-link outranks pruning: a hub at its end gets a group, though its links stay cut.
-        live = pl.col("pruned").is_null() | among("vid", both_ways(rules.filter("same"))["src"])
-        vertices = vertices.join(hubs, on="vid", how="left").with_columns(live=live)
-        return vertices, pl.concat(frame.cast(pl.Int64) for frame in edges)
+        live = pl.col("pruned").is_null() | among("vid", both_ways(edges.filter(tier=tiers.MUST))["src"])
+        return vertices.join(hubs, on="vid", how="left").with_columns(live=live), edges
 
 
 @dataclass
@@ -156,6 +141,19 @@ class HouseholdScope(Scope):
         tier = pl.when(role="weak").then(tiers.WEAK).otherwise(tiers.STRONG)
         kept = ranked.unique(["src", "source"], keep="first").select(*ENDS, tier=tier, weight="count")
         return vertices.with_columns(live=pl.col("pruned").is_null()), kept.cast(pl.Int64)
+
+
+def evidence_among(graph: Graph, vertices: pl.DataFrame, hubs: pl.Series) -> pl.DataFrame:
+    """(src, dst, tier, weight) for the edges with both ends among these vertices, but for the hubs' links."""
+    inside, score = among("src", vertices["vid"]) & among("dst", vertices["vid"]), pl.col("score")
+    strength = pl.when(score == CERTAIN_SCORE).then(tiers.CERTAIN).when(score >= 0).then(tiers.SCORED)
+    force = pl.when("same").then(tiers.MUST).otherwise(tiers.CANNOT)
+    edges = [
+        _tiered(graph.links, vertices.filter(~among("vid", hubs))),
+        graph.matches.filter(inside).select(*ENDS, tier=strength.otherwise(tiers.AGAINST), weight=score),
+        graph.rules.filter(inside).select(*ENDS, tier=force, weight=pl.col("decision").is_not_null()),
+    ]
+    return pl.concat(frame.cast(pl.Int64) for frame in edges)
 
 
 def _tiered(links: pl.DataFrame, vertices: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,113 @@
+"""`erase`, `rollback` and `retract`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from graphres.commands.options import config_option, json_option, open_config, print_json
+from graphres.errors import GraphresError, counted
+
+if TYPE_CHECKING:
+    from graphres.steward.doomed import Doomed
+
+SHOWN = 20
+
+
+@click.command()
+@click.argument("refs", metavar="REF...", nargs=-1)
+@config_option
+@click.option(
+    "--from", "list_file", type=click.Path(path_type=Path), help="A file with further REFs, in a column `ref`."
+)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even at a terminal.")
+@click.option("--dry-run", is_flag=True, help="Show what would go, and erase nothing.")
+@json_option
+def erase(
+    refs: tuple[str, ...], config_file: Path, list_file: Path | None, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Forget the entity that each REF names, for good: no run or rollback brings it back.
+
+    Example: graphres erase email:ann@example.org
+    """
+    if not refs and not list_file:
+        raise click.UsageError("Name at least one REF, or a file of them with --from.")
+    from graphres.read.table import read_table
+    from graphres.steward import erase as erasing
+
+    if list_file:
+        table = read_table(list_file, ["ref"])
+        refs = (*refs, *table.frame[table.column("ref", "--from")].drop_nulls())
+
+    def confirm(doomed: "Doomed") -> bool:
+        asks = bool(doomed.pids) and sys.stdin.isatty() and not (yes or dry_run)
+        if asks or not as_json:
+            _show(doomed, values=asks or dry_run, stderr=as_json)
+        if dry_run and as_json:
+            print_json(doomed.shown() | {"erased": False})
+        if asks and not click.confirm("Erase all this, for good?", err=True):
+            raise GraphresError("Nothing was erased.")
+        return not dry_run
+
+    doomed = erasing.erase(open_config(config_file), refs, confirm)
+    if doomed and as_json:
+        print_json(doomed.shown() | {"erased": True})
+    elif not as_json:
+        click.echo(
+            f"Erased {counted(len(doomed.entities), 'entity', 'entities')}." if doomed else "Nothing was erased."
+        )
+
+
+def _show(doomed: "Doomed", *, values: bool, stderr: bool) -> None:
+    """The members' values are shown only to someone who is there to decide, and so stay out of a job's log."""
+    from graphres.commands.terminal import say
+
+    for pid, keys in doomed.entities.items():
+        kinds = ", ".join(f"{sum(key[0] == kind for key in keys)} {kind}" for kind in dict(keys))
+        say(f"{pid}: {kinds or 'no present members'}; with all their rows and sightings", "bold", stderr=stderr)
+        for key in keys[:SHOWN] if values else []:
+            say(f"  {':'.join(key)}", stderr=stderr)
+    if former := doomed.shown()["former_members"]:
+        say(f"Also {counted(former, 'former member')}.", stderr=stderr)
+    for kind, value in doomed.kept:
+        say(
+            f"Kept, as another entity's record has it too: {f'{kind}:{value}' if values else f'a {kind}'}",
+            stderr=stderr,
+        )
+
+
+@click.command()
+@click.argument("run", type=click.IntRange(1), required=False)
+@config_option
+@json_option
+def rollback(run: int | None, config_file: Path, as_json: bool) -> None:
+    """Publish again the entities of RUN, one of the last 7; by default, before the last change.
+
+    Example: graphres rollback 41
+    """
+    from graphres.commands.summary import print_summary
+    from graphres.steward import rollback as rolling
+
+    (print_json if as_json else print_summary)(rolling.rollback(open_config(config_file), run))
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@config_option
+@json_option
+def retract(file: Path, config_file: Path, as_json: bool) -> None:
+    """Withdraw the sightings that an events file brought. The next run resolves without them.
+
+    Example: graphres retract events/2026-01-31.csv
+    """
+    from graphres.commands.terminal import say
+    from graphres.steward import retract as retracting
+
+    done = retracting.retract(open_config(config_file), file)
+    if as_json:
+        print_json(done)
+    else:
+        say(
+            f"Withdrew {counted(done['sightings'], 'sighting')} of {done['file']}. `graphres run` resolves without them."
+        )

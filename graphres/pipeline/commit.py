@@ -1,0 +1,63 @@
+"""The end of anything that publishes a run: the outputs, the graph and the ledger's one commit."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from graphres.engines import Engine, Stamp
+from graphres.errors import GraphresError
+from graphres.ledger.draft import Draft
+from graphres.ledger.journal import Journal
+from graphres.ledger.ledger import Ledger
+from graphres.ledger.manifest import KEPT_RUNS
+from graphres.ledger.writer import spare_files
+from graphres.progress import Progress
+from graphres.publish import report
+from graphres.publish.outputs import Outputs
+from graphres.publish.picture import picture
+
+
+class NextRun:
+    """A draft of the run after the ledger's, and its report."""
+
+    def __init__(self, ledger: Ledger, as_of: datetime, progress: Progress) -> None:
+        self.draft, self.progress, self._started = Draft(ledger), progress, time.perf_counter()
+        manifest = self.draft.manifest
+        if manifest.run:
+            manifest.history = [*manifest.history, ledger.manifest.as_history()][-KEPT_RUNS:]
+        manifest.run += 1
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self.facts: dict[str, Any] = {"run": manifest.run, "started": now, "as_of": as_of.isoformat()}
+
+    def has_work(self) -> None:
+        """Its graph will differ from the last run's."""
+        self.draft.manifest.resolved, self.draft.manifest.token = self.draft.manifest.run, secrets.token_hex(8)
+
+    def report(self, *, published: bool) -> dict[str, Any]:
+        return self.facts | {"published": published} | report.timing(self.progress, self._started)
+
+    def publish(self, engine: Engine, outputs: Outputs) -> dict[str, Any]:
+        draft, manifest = self.draft, self.draft.manifest
+        with self.progress.step("publish"):
+            outputs.prepare(draft)
+            is_idle = manifest.resolved < manifest.run
+            self.facts = (
+                report.unchanged(manifest.report) | self.facts if is_idle else self.facts | report.counts(draft)
+            )
+            engine.stage(picture(draft.base), picture(draft))
+        manifest.report = self.report(published=True)
+        manifest.runs.append(report.brief(manifest.report))
+        draft.commit()
+        try:
+            spare_files(draft.base.manifest, draft)
+            engine.publish(Stamp.of(manifest))
+            outputs.deliver(manifest.report)
+            with Journal(draft.path) as journal:
+                journal.discard_writes(min(state.records_upto for state in [manifest, *manifest.history]))
+        except (OSError, GraphresError) as error:
+            raise GraphresError(
+                f"Run {manifest.run} is in the store, but its graph or outputs are not in place: "
+                f"{str(error).rstrip('.')}. Mend that, then run again or use `graphres rebuild`."
+            ) from None
+        return manifest.report

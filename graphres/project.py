@@ -1,0 +1,149 @@
+"""The Python API, which the HTTP API is also built on."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from graphres.answers import explain, history, lookup, query
+from graphres.config import load_config
+from graphres.errors import GraphresError
+from graphres.fastpath.writes import FastPath
+from graphres.ledger.live import Live, Resident
+from graphres.pipeline import one_shot
+from graphres.pipeline.options import Options, in_utc
+from graphres.pipeline.run import run
+from graphres.progress import Progress
+from graphres.publish import views
+from graphres.read.table import table_of
+from graphres.steward import curate
+from graphres.steward.erase import erase
+from graphres.steward.opening import settled, steward_name
+from graphres.steward.retract import retract
+from graphres.steward.rollback import rollback
+
+WRITE_PATIENCE = 0.5  # seconds that a write waits for a new run to load, before it works from the one before
+
+Answer = dict[str, Any]
+Row = Mapping[str, Any]
+
+
+class Project:
+    """A project, by its configuration file. It holds the last run in memory, and notices each new one.
+
+    Threads may share it. Bad input raises GraphresError. `prepare` is given each run as it is loaded.
+    """
+
+    def __init__(self, config: str | Path = "graphres.toml", prepare: Callable[[Resident], object] = id) -> None:
+        self.config = load_config(Path(config))
+        self._live = Live(self.config.locate(self.config.store), prepare)
+
+    def ledger(self, patience: float | None = None) -> Resident:
+        settled(self.config)
+        return self._live.current(patience)
+
+    def run(self, *, as_of: date | None = None, **options: Any) -> Answer:
+        """As `graphres run`, with `full`, `shards`, `engine`, `retrain` and `allow_deletes`. Returns run.json."""
+        moment = in_utc(datetime.fromisoformat(as_of.isoformat())) if as_of else None
+        return run(settled(load_config(self.config.file)), Options(as_of=moment, **options))
+
+    def members(self, *, consented: bool = False) -> pl.DataFrame:
+        return views.table(self.ledger(), "members", consented=consented).collect()
+
+    def entities(self, *, consented: bool = False) -> pl.DataFrame:
+        return views.table(self.ledger(), "entities", consented=consented).collect()
+
+    def changes(self, since: int | None = None) -> pl.DataFrame:
+        return views.changes(self.ledger(), since).collect()
+
+    def lookup(self, ref: str) -> Answer:
+        return lookup.lookup(self.ledger(), ref)
+
+    def lookup_many(self, refs: Iterable[str]) -> pl.DataFrame:
+        """(ref, pid, household_pid, status), a row for each REF, in order."""
+        return lookup.lookup_many(self.ledger(), [ref or "" for ref in refs])
+
+    def history(self, ref: str) -> Answer:
+        return history.history(self.ledger(), ref)
+
+    def explain(self, ref: str, other: str | None = None) -> Answer:
+        return explain.explain(self.ledger(), ref, other)
+
+    def query(self, cypher: str, *, max_rows: int = 100_000, timeout: float = 60) -> pl.DataFrame:
+        answer = query.query(settled(self.config), cypher, max_rows, timeout)
+        return pl.DataFrame(answer.rows, schema=answer.columns, orient="row", infer_schema_length=None)
+
+    def curate(self, decisions: pl.DataFrame | Iterable[Row], *, by: str | None = None) -> list[Answer]:
+        """Record all the decisions or none. Each has `action` and `ref`, with `other`, `pid` or `field` and `value`."""
+        frame = (
+            decisions
+            if isinstance(decisions, pl.DataFrame)
+            else pl.DataFrame(list(decisions), infer_schema_length=None)
+        )
+        requests = (
+            curate.requests_in(table_of("The decisions", frame), by or steward_name(), None) if frame.height else []
+        )
+        return [decision.shown() for decision in curate.decide(self.ledger(), requests)]
+
+    def decisions(self) -> list[Answer]:
+        return curate.listed(self.ledger())
+
+    def undo(self, number: int, *, by: str | None = None, reason: str | None = None) -> Answer:
+        return curate.undo(self.ledger(), number, by or steward_name(), reason).shown()
+
+    def erase(self, refs: str | Iterable[str]) -> Answer:
+        """Without asking. Returns what went."""
+        doomed = erase(settled(self.config), [refs] if isinstance(refs, str) else refs)
+        assert doomed
+        return doomed.shown()
+
+    def rollback(self, run: int | None = None) -> Answer:
+        return rollback(settled(self.config), run)
+
+    def retract(self, file: str | Path) -> Answer:
+        return retract(settled(self.config), Path(file))
+
+    def add(self, source: str, row: Row) -> Answer:
+        """FastPath: add or replace a record, and get its `pid` at once."""
+        return self._fastpath().put(source, row)
+
+    def update(self, source: str, id: str, row: Row) -> Answer:
+        return self._fastpath().put(source, row, id)
+
+    def delete(self, source: str, id: str) -> Answer:
+        return self._fastpath().delete(source, id)
+
+    def sight(self, source: str, row: Row) -> Answer:
+        return self._fastpath().sight(source, row)
+
+    def match(self, source: str, row: Row) -> Answer:
+        """The entity that a row would join. Nothing is stored."""
+        return self._fastpath().match(source, row)
+
+    def _fastpath(self) -> FastPath:
+        return fastpath_of(self.ledger(WRITE_PATIENCE))
+
+
+def fastpath_of(ledger: Resident) -> FastPath:
+    return ledger.memo("fastpath", lambda: FastPath(ledger))
+
+
+def resolve(
+    frames: pl.DataFrame | Mapping[str, pl.DataFrame],
+    *,
+    id: str | None = None,
+    duplicate_free: bool = False,
+    region: str = "US",
+) -> pl.DataFrame:
+    """As `graphres resolve`: every row, as text, between its `source` and its `pid`."""
+    frames = {"records": frames} if isinstance(frames, pl.DataFrame) else frames
+    if not frames or any(Path(name).name != name for name in frames):
+        raise GraphresError("Give at least one frame, under a name with no slash in it.")
+    with tempfile.TemporaryDirectory(prefix="graphres-") as folder:
+        paths = [Path(folder) / f"{name}.parquet" for name in frames]
+        for path, frame in zip(paths, frames.values(), strict=True):
+            frame.write_parquet(path)
+        return one_shot.resolve(paths, id, duplicate_free, region.upper(), Progress())[0]

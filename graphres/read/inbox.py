@@ -1,0 +1,72 @@
+"""What a run takes from the journal."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import polars as pl
+
+from graphres.ledger.decisions import Decision, read_decisions
+from graphres.ledger.journal import WRITES, Entry, Journal, Key
+from graphres.ledger.ledger import Ledger
+from graphres.read.erased import Erased
+
+PAIRS = {
+    "position": pl.Int64,
+    "same": pl.Boolean,
+    **dict.fromkeys(("a_source", "a_id", "b_source", "b_id"), pl.String),
+}
+
+
+@dataclass(frozen=True)
+class Inbox:
+    position: int  # of the journal's last entry
+    decisions: list[Decision]  # undone or not
+    labels: pl.DataFrame  # PAIRS; `same` is null for unsure
+    writes: list[Entry]  # FastPath's, since the last run
+    replayed: list[Entry]  # and its earlier records, which a rollback took out
+    erased: Erased
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> Self:
+        manifest = ledger.manifest
+        with Journal(ledger.path) as journal:
+            position = journal.position()
+            return cls(
+                position,
+                read_decisions(journal, position),
+                read_labels(journal, position),
+                journal.entries(*WRITES, after=manifest.journal, upto=position),
+                journal.entries("record", after=manifest.records_upto, upto=manifest.journal),
+                Erased.of(ledger.path, journal),
+            )
+
+    def in_force(self, *actions: str) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.action in actions and not decision.undone]
+
+
+def read_labels(journal: Journal, upto: int = 2**62) -> pl.DataFrame:
+    entries = journal.entries("label", upto=upto)
+    return pairs_frame((entry.position, entry.body["same"], entry.body["a"], entry.body["b"]) for entry in entries)
+
+
+def pairs_frame(pairs: Iterable[tuple[int, bool | None, Key, Key]]) -> pl.DataFrame:
+    return pl.DataFrame([(position, same, *a, *b) for position, same, a, b in pairs], schema=PAIRS, orient="row")
+
+
+def written_rows(entries: Iterable[Entry], columns: Mapping[str, Any]) -> pl.DataFrame:
+    """The rows of FastPath's entries, in a table's columns."""
+    rows = [
+        entry.body["row"] | {"id": entry.body.get("id"), "time": _time(entry.body.get("time"))} for entry in entries
+    ]
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in columns}, schema=dict(columns))
+
+
+def latest_records(entries: Iterable[Entry], source: str) -> dict[str, Entry]:
+    """The last word on each of a source's records."""
+    return {entry.body["id"]: entry for entry in entries if entry.kind == "record" and entry.body["source"] == source}
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,1 @@
+"""`graphres serve`: the HTTP API and the analyst's browser."""

@@ -1,0 +1,1 @@
+"""What a data steward does between runs: decisions, erasure, rollback and retraction."""

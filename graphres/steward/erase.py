@@ -1,0 +1,106 @@
+"""`graphres erase`: forgets entities, for good.
+
+Once the journal holds an erasure's keyed hashes, it has happened. A marker file stands from just before that until
+every file and server is clean, and whichever command finds it does the rest.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+import polars as pl
+
+from graphres import files
+from graphres.config import Config
+from graphres.engines import Stamp, open_engine
+from graphres.engines.base import SERVERS
+from graphres.errors import GraphresError
+from graphres.graph.keys import digest_of
+from graphres.ledger.journal import Journal
+from graphres.ledger.ledger import Ledger
+from graphres.ledger.live import Resident
+from graphres.ledger.manifest import ERASING
+from graphres.ledger.writer import Busy, forget_spare_files, writing
+from graphres.pipeline.commit import NextRun
+from graphres.progress import Progress
+from graphres.publish.outputs import Outputs
+from graphres.publish.picture import picture
+from graphres.read.erased import Erased
+from graphres.steward.doomed import Doomed, doomed
+from graphres.steward.purge import Purge
+
+
+class ServerNotErased(GraphresError):
+    """All else is clean, so other commands may go on."""
+
+
+def erase(config: Config, refs: Iterable[str], confirm: Callable[[Doomed], bool] = lambda _: True) -> Doomed | None:
+    """Returns what went, or None if `confirm` said no."""
+    store = config.locate(config.store)
+    Ledger.published(store)
+    with writing(store) as ledger:
+        plan = doomed(Resident(store, ledger.manifest), refs)
+        if not confirm(plan):
+            return None
+        if plan.pids:
+            files.write_text(store / ERASING, "")
+            with Journal(store) as journal:
+                erased = Erased.of(store, journal)
+
+                def naming_them() -> set[int]:
+                    return {position for position, *key in journal.mentions() if digest_of(key) in plan.digests}
+
+                marks = {erased.mark(digest): shared for digest, shared in plan.digests.items()}
+                journal.erase(marks, plan.pids, naming_them)
+            _finish(config, ledger)
+    return plan
+
+
+def finish_erasure(config: Config) -> None:
+    """Do what is left of one that was interrupted, unless it is going on now."""
+    try:
+        with writing(config.locate(config.store)) as ledger:
+            _finish(config, ledger)
+    except Busy:
+        return
+
+
+def _finish(config: Config, ledger: Ledger) -> None:
+    store = ledger.path
+    with Journal(store) as journal:
+        journal.scrub()
+        erasures, erased = journal.entries("erasure"), Erased.of(store, journal)
+    with open_engine("embedded", store) as embedded, Outputs.of(config) as outputs:
+        if erasures and erasures[-1].position > ledger.manifest.erased:
+            coming = NextRun(ledger, datetime.fromisoformat(ledger.manifest.report["as_of"]), Progress())
+            coming.has_work()
+            pids = pl.Series([pid for entry in erasures for pid in entry.body["pids"]], dtype=pl.String)
+            coming.facts |= Purge(coming.draft, erased, pids).run() | {"erased": True}
+            coming.draft.manifest.erased, coming.draft.manifest.basis = erasures[-1].position, ""
+            coming.publish(embedded, outputs)
+        else:
+            embedded.publish(Stamp.of(ledger.manifest))
+            outputs.prepare(ledger)
+            outputs.deliver(ledger.manifest.report)
+    after = Ledger.open(store)
+    try:
+        _erase_from_servers(ledger, after, erased)
+    finally:
+        forget_spare_files(after)
+    (store / ERASING).unlink(missing_ok=True)
+
+
+def _erase_from_servers(before: Ledger, after: Ledger, erased: Erased) -> None:
+    """Every one that the store has written to, whichever is its engine today."""
+    servers = after.path / SERVERS
+    for url in servers.read_text().split() if servers.exists() else []:
+        try:
+            with open_engine(url, after.path) as engine:
+                if engine.holds(after.manifest.store):
+                    engine.begin(after.manifest.store)
+                    engine.stage(picture(before), picture(after))
+                    engine.forget(lambda key: erased.sharing(key) is not None)
+        except GraphresError as error:
+            raise ServerNotErased(
+                f"The store is clean, but a server may still hold erased values. {error} Every command will try "
+                f"again. If that server is gone for good, remove its line from {servers}."
+            ) from None
