@@ -13,9 +13,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import numpy as np
 import polars as pl
@@ -51,14 +52,17 @@ class Client:
 
 def exercise(client: Client, stored: pl.DataFrame, new: list[dict[str, Any]]) -> list[str]:
     """Returns the PIDs that FastPath gave."""
-    given = client.time("FastPath: add a record", (("/v1/sources/people/records", row) for row in new))
+    client.time("The first search, which waits for the index", [("/v1/search?q=ann", None)])
     sample = stored.drop_nulls().sample(200, seed=1).to_dicts()
     refs = [f"people:{row['id']}" for row in sample]
     client.time("lookup", ((f"/v1/lookup?ref={ref}", None) for ref in refs))
     client.time("lookup, 200 at once", [("/v1/lookup", {"refs": refs})] * 20)
-    client.time(
-        "explain two", ((f"/v1/explain?ref={a}&other={b}", None) for a, b in zip(refs[:50], refs[1:], strict=False))
-    )
+    client.time("explain two", ((f"/v1/explain?ref={a}&other={b}", None) for a, b in pairwise(refs[:51])))
+    typed = (f"{row['first_name']} {row['last_name'][:3]}{row['last_name'][4:]}" for row in sample)
+    client.time("search: a name with a typo", ((f"/v1/search?q={quote(text)}", None) for text in typed))
+    client.time("search: an email", ((f"/v1/search?q={quote(row['email'])}", None) for row in sample))
+    client.time("an entity's page", ((f"/v1/entity?ref={ref}", None) for ref in refs))
+    given = client.time("FastPath: add a record", (("/v1/sources/people/records", row) for row in new))
     return [answer["pid"] for answer in given]
 
 

@@ -7,8 +7,8 @@ import platform
 from pathlib import Path
 
 MAX_SHARDS = 1024
-BYTES_AN_ITEM = 400  # that the sharded steps hold at their peak, for each vertex and edge in scope
-SHARE = 0.25  # of the memory, for them: the graph's pages and the run's frames need the rest
+BYTES_AN_ITEM = 200  # that the sharded steps hold at their peak, for each vertex and edge in scope
+SHARE = 0.25  # of the memory, for them: the run's frames need the rest
 
 
 def memory_at_hand() -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from graphres.answers import explain, history, lookup, query
+from graphres.answers import explain, history, lookup, neighbourhood, query, search
 from graphres.config import load_config
 from graphres.errors import GraphresError
 from graphres.fastpath.writes import FastPath
@@ -72,8 +72,26 @@ class Project:
     def explain(self, ref: str, other: str | None = None) -> Answer:
         return explain.explain(self.ledger(), ref, other)
 
+    def search(self, text: str, limit: int = 20) -> list[Answer]:
+        return search.search(self.ledger(), text, limit)
+
+    def networkx(self, ref: str) -> Any:
+        """An entity's members and their neighbours, as a NetworkX MultiGraph."""
+        return neighbourhood.as_networkx(neighbourhood.neighbourhood(self.ledger(), ref))
+
+    def igraph(self, ref: str) -> Any:
+        """The same, with each vertex's REF as its `name`."""
+        try:
+            import igraph
+        except ImportError:
+            raise GraphresError("This needs igraph, which is under the GPL: pip install igraph") from None
+        return igraph.Graph.from_networkx(self.networkx(ref), vertex_attr_hashable="name")
+
+    def graphml(self, ref: str) -> str:
+        return neighbourhood.as_graphml(neighbourhood.neighbourhood(self.ledger(), ref))
+
     def query(self, cypher: str, *, max_rows: int = 100_000, timeout: float = 60) -> pl.DataFrame:
-        answer = query.query(settled(self.config), cypher, max_rows, timeout)
+        answer = query.query(settled(self.config), cypher, max_rows, timeout).whole()
         return pl.DataFrame(answer.rows, schema=answer.columns, orient="row", infer_schema_length=None)
 
     def curate(self, decisions: pl.DataFrame | Iterable[Row], *, by: str | None = None) -> list[Answer]:

@@ -40,7 +40,7 @@ def test_every_setting_is_documented():
 
 
 def test_the_example_configurations_load(tmp_path):
-    examples = [text for page in [CHECKOUT / "README.md", *DOCS.iterdir()] for text in blocks(page, "toml")]
+    examples = [text for page in [CHECKOUT / "README.md", *DOCS.glob("*.md")] for text in blocks(page, "toml")]
     whole = [text for text in examples if "sources" in tomllib.loads(text)]
     for text in whole:
         (tmp_path / "graphres.toml").write_text(text)
@@ -64,3 +64,11 @@ def test_links_between_pages_lead_somewhere():
     for page in [CHECKOUT / "README.md", *DOCS.glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    Company(tmp_path, 300).deliver(1)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(blocks(DOCS / "python.md", "python")[0], names)
+    assert names["pids"]["pid"].count() == 3 and names["project"].lookup("crm:C9001")["pid"] == names["pid"]

@@ -39,7 +39,7 @@ def test_how_an_entity_came_together(local):
         "weight"
     ] > 0
     total = weights["prior"] + weights["adjustment"] + sum(field["weight"] for field in weights["fields"])
-    assert total == pytest.approx(weights["score"], abs=0.01) and weights["score"] == path[0]["score"]
+    assert total == pytest.approx(weights["score"], abs=0.01) and weights["probability"] > 0.9
     assert "nickname or typo" in local.cli("explain", "crm:b", "cookie:c").stdout
 
 

@@ -24,8 +24,9 @@ from graphres.matching.rows import RowScorer
 from graphres.normalise.identifiers import judged, normalise
 from graphres.scalar import One
 
-WORDS = """Bob|Robert|Ann|Anne|Lee|Jr|Dr.|O'Hare|José|Müller|王伟|Иван|12|12a|007|1.0|1,5|1.234,50|-1|0|N/A|null|Elm|Street
-St|Apt 4|north|The|Inc.|and|KX-TS108/W|10x20cm|ann@example.org|Ann2@Example.ORG|<a@b.co>|test@x.org|(202) 555-0143|x12
+WORDS = """Bob|Robert|Ann|Anne|Lee|Jr|Dr.|O'Hare|José|Müller|王伟|Иван|12|12a|007|1.0|1,5|1.234,50|-1|0|N/A|null
+Elm|Street|St|Apt 4|north|The|Inc.|and|KX-TS108/W|10x20cm|ann@example.org|Ann2@Example.ORG|<a@b.co>|test@x.org
+(202) 555-0143|x12
 +44 20 7946 0958|1990-04-03|1990-02-30|3 Apr 1990|04/03/90|2050-01-01|10.0.0.1|::1|010.1.1.1:80|ABCDEF012345|f|woman"""
 PIECES = [*WORDS.replace("\n", "|").split("|"), ",", "-", "\n", "\t", "$1", "\\", "{{x}}"]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).flatmap(

@@ -132,3 +132,20 @@ def test_every_acknowledged_row_survives_a_run_and_a_kill(crm):
     with serving(crm) as client:
         given = client.post("/v1/lookup", json={"refs": list(acknowledged.values())[-1000:]}).json()
     assert {row["status"] for row in given} == {"active"}
+
+
+def test_the_console_only_reads_and_has_limits(project):
+    project.records("a b c")
+    project.run()
+    with serving(project) as client:
+
+        def ask(text, **more):
+            return client.post("/v1/query", json={"query": text, **more})
+
+        answer = ask("MATCH (m:Member) RETURN m.id AS id ORDER BY id", max_rows=2).json()
+        assert (answer["columns"], answer["rows"], answer["truncated"]) == (["id"], [["a"], ["b"]], True)
+        for text in ("MATCH (m) DETACH DELETE m", f"WITH 1 AS x LOAD FROM '{project.config_file}' RETURN *"):
+            assert "read-only" in ask(text).json()["detail"]
+        slow = "UNWIND range(1, 3000) AS a UNWIND range(1, 3000) AS b UNWIND range(1, 3000) AS c RETURN sum(a * b % c)"
+        assert "over 1 s" in ask(slow, timeout=1).json()["detail"]
+        assert ask("RETURN 1", timeout=3600).status_code == 422 and ask("RETURN 1").json()["rows"] == [[1]]

@@ -37,7 +37,7 @@ def _explain_one(ledger: Ledger, ref: str) -> dict[str, Any]:
         links = links.join(members.select("pid", src="vid"), on="src").sort("count", "src", descending=True)
         steps = links.unique(["pid", "dst"], keep="first", maintain_order=True).with_columns(tier=0)
     else:
-        steps = _spanning(around.binding())
+        steps = spanning(around.binding())
     is_near = among("vid", around.neighbours(members)) if found.status == "active" else among("vid", members["vid"])
     pruned = around.graph.members.filter(is_near).drop_nulls("pruned").sort("ref")
     keys = {*members.select("source", "id").rows(), *found.newcomers}
@@ -98,7 +98,7 @@ def members_of(ledger: Ledger, found: Found) -> pl.DataFrame:
     return members.filter(pid=found.pid).collect()
 
 
-def _spanning(edges: pl.DataFrame) -> pl.DataFrame:
+def spanning(edges: pl.DataFrame) -> pl.DataFrame:
     """Kruskal's algorithm, on edges that are in order."""
     heads: dict[int, int] = {}
 
@@ -117,7 +117,7 @@ def _spanning(edges: pl.DataFrame) -> pl.DataFrame:
 def _firmest_path(edges: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
     """The fewest hops among the edges that are no weaker than the weakest that is needed."""
     edges = edges.with_row_index("place")
-    needed = _shortest(_spanning(edges), start, end)
+    needed = _shortest(spanning(edges), start, end)
     return _shortest(edges.filter(pl.col("place") <= (needed["place"].max() or 0)), start, end)
 
 

@@ -78,7 +78,10 @@ def _by_key(ledger: Ledger, journal: Journal, key: Key) -> Found | None:
 
 
 def lookup(ledger: Ledger, ref: str) -> dict[str, Any]:
-    found = locate(ledger, ref)
+    return answer_for(ledger, ref, locate(ledger, ref))
+
+
+def answer_for(ledger: Ledger, ref: str, found: Found) -> dict[str, Any]:
     answer: dict[str, Any] = {"ref": ref, "run": ledger.manifest.run, "members": []}
     answer |= {name: getattr(found, name) for name in ("pid", "household_pid", "status", "level")}
     if not found.key:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from graphres.config import Config
 from graphres.engines import Engine, Stamp, open_engine
@@ -16,7 +16,13 @@ from graphres.publish.picture import picture
 class Answer:
     columns: list[str]
     rows: list[list[Any]]
+    truncated: bool
     notice: str | None  # set if the graph is not that of the last published run
+
+    def whole(self) -> Self:
+        if self.truncated:
+            raise GraphresError(f"The query gives over {len(self.rows):,} rows. Add a LIMIT, or raise --max-rows.")
+        return self
 
 
 def query(config: Config, text: str, max_rows: int, seconds: float, engine_url: str | None = None) -> Answer:
@@ -25,9 +31,7 @@ def query(config: Config, text: str, max_rows: int, seconds: float, engine_url: 
     with open_engine(engine_url or config.engine, store) as engine:
         notice = _open_graph(engine, store)
         columns, rows = engine.console(text, max_rows + 1, seconds)
-    if len(rows) > max_rows:
-        raise GraphresError(f"The query gives over {max_rows:,} rows. Add a LIMIT, or raise --max-rows.")
-    return Answer(columns, rows, notice)
+    return Answer(columns, rows[:max_rows], len(rows) > max_rows, notice)
 
 
 def _open_graph(engine: Engine, store: Path) -> str | None:

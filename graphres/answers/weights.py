@@ -10,6 +10,7 @@ from graphres.frames import among
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.matching.candidates import SILENT, Scorer
+from graphres.matching.classify import classify
 from graphres.matching.compare import MISSING
 from graphres.matching.rows import RowScorer
 from graphres.read.rows import stored
@@ -73,12 +74,15 @@ def _weights(
         agreement = "missing" if level == MISSING else field.levels[level].name
         weight = round(math.log(weighed.by_field[at, 0]), 3)
         fields.append({"field": field.name, "left": left, "right": right, "level": agreement, "weight": weight})
-    score, prior = int(weighed.scores["score"][0]) / 1000, round(math.log(model.odds), 3)
+    score, prior = (
+        round(float(classify(model.classifier, weighed.unsupervised, weighed.by_field)[0]), 3),
+        round(math.log(model.odds), 3),
+    )
     return {
         "left": ":".join(keys[0]),
         "right": ":".join(keys[1]),
         "score": score,
-        "probability": round(1 / (1 + math.exp(-score)), 6),
+        "probability": round((1 + math.tanh(score / 2)) / 2, 6),
         "prior": prior,
         "adjustment": round(score - prior - sum(field["weight"] for field in fields), 3),
         "fields": fields,

@@ -21,6 +21,7 @@ from graphres.commands import (
     repair,
     resolve,
     run,
+    search,
     serve,
     status,
 )
@@ -76,6 +77,7 @@ for command in (
     export.export,
     lookup.lookup,
     lookup.history,
+    search.search,
     explain.explain,
     query.query,
     curate.curate,

@@ -57,3 +57,5 @@ def _print_story(story: dict[str, Any], folder: Path) -> None:
         'graphres query "MATCH (e:Entity) RETURN e.name, e.size ORDER BY e.size DESC LIMIT 5"',
     ):
         say(f"  {line}")
+    heading("To see it in your browser, run this and open the link that it prints")
+    say(f"  graphres serve -c {shlex.quote(str(folder.resolve() / 'graphres.toml'))}")

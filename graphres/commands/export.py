@@ -1,17 +1,22 @@
 """`export`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from graphres.commands.options import config_option, json_option, open_config
 from graphres.errors import GraphresError
 
-TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
+if TYPE_CHECKING:
+    from graphres.ledger.ledger import Ledger
+
+TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected", "graph")
 
 
 @click.command()
 @click.argument("table", type=click.Choice(TABLES))
+@click.argument("ref", required=False)
 @config_option
 @click.option(
     "-o",
@@ -25,14 +30,22 @@ TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected")
 @click.option("--consented", is_flag=True, help="For members or entities: only those whose consent is yes.")
 @json_option
 def export(
-    table: str, config_file: Path, output: Path | None, since: int | None, consented: bool, as_json: bool
+    table: str,
+    ref: str | None,
+    config_file: Path,
+    output: Path | None,
+    since: int | None,
+    consented: bool,
+    as_json: bool,
 ) -> None:
-    """Write a table of the last run, as CSV on standard output or to a file.
+    """Write a table of the last run, as CSV on standard output or to a file; or an entity's graph, as GraphML.
 
     Example: graphres export changes --since 3 -o changes.parquet
     """
     if since is not None and table != "changes":
         raise click.UsageError("--since goes with `export changes`.")
+    if (table == "graph") != bool(ref):
+        raise click.UsageError("`export graph` takes a REF, and the tables take none.")
     if consented and table not in ("members", "entities"):
         raise click.UsageError("--consented goes with `export members` or `export entities`.")
     from graphres.ledger.ledger import Ledger
@@ -43,6 +56,8 @@ def export(
     if output and config.owns(output):
         raise GraphresError(f"{output} is a source of this project, or in its store. Name another file with -o.")
     ledger = Ledger.published(config.locate(config.store))
+    if ref:
+        return _export_graph(ledger, ref, output)
     frame = (
         views.changes(ledger, since) if table == "changes" else views.table(ledger, table, consented=consented)
     ).collect()
@@ -51,3 +66,17 @@ def export(
         click.echo(f"Wrote {frame.height:,} rows to {output}.", err=True)
     else:
         click.echo((frame.write_json() + "\n" if as_json else as_csv(frame)).encode(), nl=False)
+    return None
+
+
+def _export_graph(ledger: "Ledger", ref: str, output: Path | None) -> None:
+    from graphres import files
+    from graphres.answers.neighbourhood import as_graphml, neighbourhood
+
+    text = as_graphml(neighbourhood(ledger, ref))
+    if output and output.suffix.lower() != ".graphml":
+        raise GraphresError(f"A graph is written as GraphML. End the name {output} in .graphml.")
+    if output:
+        files.write_text(output, text)
+    else:
+        click.echo(text, nl=False)

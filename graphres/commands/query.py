@@ -25,7 +25,7 @@ def query(cypher: str, config_file: Path, engine: str | None, max_rows: int, tim
     from graphres.answers import query as answers
     from graphres.commands.terminal import say, table
 
-    answer = answers.query(open_config(config_file), cypher, max_rows, timeout, engine)
+    answer = answers.query(open_config(config_file), cypher, max_rows, timeout, engine).whole()
     if answer.notice:
         say(f"Note: {answer.notice}", "yellow", stderr=True)
     if as_json:

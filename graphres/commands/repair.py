@@ -82,7 +82,7 @@ def _show(doomed: "Doomed", *, values: bool, stderr: bool) -> None:
 @config_option
 @json_option
 def rollback(run: int | None, config_file: Path, as_json: bool) -> None:
-    """Publish again the entities of RUN, one of the last 7; by default, before the last change.
+    """Publish a new run with the entities of RUN, one of the last 7. By default, undo the last run's changes.
 
     Example: graphres rollback 41
     """
@@ -108,6 +108,4 @@ def retract(file: Path, config_file: Path, as_json: bool) -> None:
     if as_json:
         print_json(done)
     else:
-        say(
-            f"Withdrew {counted(done['sightings'], 'sighting')} of {done['file']}. `graphres run` resolves without them."
-        )
+        say(f"Withdrew {counted(done['sightings'], 'sighting')} of {done['file']}, from the next run.")

@@ -25,6 +25,7 @@ PUBLIC_TABLES: dict[str, tuple[str, str] | None] = {
     "MEMBER_OF": ("Member", "Entity"),
     "LIVES_IN": ("Entity", "Household"),
     "IDENTIFIES": ("Member", "Household"),
+    "REFERS_TO": ("Entity", "Entity"),
 }
 WORKING_TABLES: dict[str, tuple[str, str] | None] = {
     "TmpCounted": None,
@@ -39,6 +40,8 @@ WORKING_TABLES: dict[str, tuple[str, str] | None] = {
     "TmpGroup": None,
     "TmpPrior": None,
     "TMP_OVERLAP": ("TmpGroup", "TmpPrior"),
+    "TmpRanked": None,
+    "TMP_FLOW": ("TmpRanked", "TmpRanked"),
 }
 TABLES = {"GraphresRun": None, **PUBLIC_TABLES, **WORKING_TABLES}
 

@@ -20,7 +20,7 @@ from graphres import files
 from graphres.engines.base import PUBLIC_TABLES, TABLES, Engine, Param, Picture, Stamp
 from graphres.engines.cypher import loader_text, query_text, returned_columns
 from graphres.errors import GraphresError
-from graphres.memory import hand_back
+from graphres.memory import hand_back, memory_at_hand
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
 REUSE_ROWS = 100_000  # a database in memory that has taken more is closed, as only that frees the memory
@@ -85,7 +85,7 @@ class Ladybug(Engine):
             result = connection.execute(statement)
         except RuntimeError as error:
             if "Interrupted" in str(error):
-                raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it or raise --timeout.") from None
+                raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it.") from None
             raise GraphresError(f"The query failed. {error}") from None
         assert isinstance(result, ladybug.QueryResult)
         return result.get_column_names(), [[_plain(value) for value in row] for row in result.get_n(max_rows)]
@@ -155,7 +155,7 @@ class Ladybug(Engine):
         if not self._file.exists():
             return None
         try:
-            self._attach(self._file, read_only=True)
+            self._attach(self._file, read_only=True, buffer_pool_size=memory_at_hand() // 4)
         except RuntimeError:  # damaged, or from another version of Ladybug: the ledger can build it again
             return None
         return self._stamp()
@@ -202,14 +202,16 @@ def _column_list(table: str, columns: Sequence[str]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A vertex or edge as its properties and `_label`, without the engine's internal addresses."""
+    """A vertex or edge as its properties and `_label`; with its `_id` or its ends' `_src` and `_dst`, for drawing."""
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        hidden = ("_ID", "_SRC", "_DST")
-        return {
-            key.lower() if key in ("_LABEL", "_NODES", "_RELS") else key: _plain(item)
-            for key, item in value.items()
-            if key not in hidden and (item is not None or "_LABEL" not in value)
-        }
-    return value
+    if not isinstance(value, dict):
+        return value
+    plain = {}
+    for key, item in value.items():
+        if key in ("_ID", "_SRC", "_DST") and "_LABEL" in value:
+            if key != "_ID" or "_SRC" not in value:
+                plain[key.lower()] = f"{item['table']}:{item['offset']}"
+        elif item is not None or "_LABEL" not in value:
+            plain[key.lower() if key in ("_LABEL", "_NODES", "_RELS") else key] = _plain(item)
+    return plain

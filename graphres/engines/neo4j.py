@@ -67,7 +67,9 @@ class Neo4j(ServerEngine):
 
     def delete(self, table: str, keys: pl.DataFrame) -> None:
         if ends := TABLES[table]:
-            text = _loader("delete_relationship", label=table, start=ends[0], end=ends[1])
+            text = _loader(
+                "delete_relationship", label=table, start=ends[0], end=ends[1], properties=_map(keys.columns[2:])
+            )
         else:
             text = _loader("delete_node", label=table, remove=_sparing("n"))
         self._each_row(keys, text, f"deleting from {table}")
@@ -111,7 +113,7 @@ class Neo4j(ServerEngine):
                 result = transaction.run(text)
                 return list(result.keys()), [[_plain(value) for value in record] for record in result.fetch(max_rows)]
         except TimedOut:
-            raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it or raise --timeout.") from None
+            raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it.") from None
 
     def _finish(self) -> None:
         self._execute(_loader("restore"), "restoring linked nodes")
@@ -200,9 +202,10 @@ def _in_batches(text: str, *, spare: bool) -> str:
 def _plain(value: Any) -> Any:
     """A value as the embedded engine would give it."""
     if isinstance(value, neo4j.graph.Node):
-        return {"_label": ":".join(sorted(value.labels - {"Graphres"})), **_plain(dict(value))}
+        return {"_label": ":".join(sorted(value.labels - {"Graphres"})), "_id": value.element_id, **_plain(dict(value))}
     if isinstance(value, neo4j.graph.Relationship):
-        return {"_label": value.type, **_plain(dict(value))}
+        src, dst = (node.element_id if node is not None else None for node in value.nodes)
+        return {"_label": value.type, "_src": src, "_dst": dst, **_plain(dict(value))}
     if isinstance(value, neo4j.graph.Path):
         return {"_nodes": _plain(list(value.nodes)), "_rels": _plain(list(value.relationships))}
     if isinstance(value, list):

@@ -21,7 +21,7 @@ class ServerEngine(Engine):
 
     @abstractmethod
     def delete(self, table: str, keys: pl.DataFrame) -> None:
-        """Delete vertices by `vid`, with their edges; or edges, by `src` and `dst`."""
+        """Delete vertices by `vid`, with their edges; or edges, by `src`, `dst` and any further column."""
 
     def _finish(self) -> None:
         """Whatever else the engine does before the graph is complete."""
@@ -59,8 +59,9 @@ class ServerEngine(Engine):
             before, after = old[table].collect(), new[table].collect()
             if ends:
                 before = before.filter(~among("src", deleted[ends[0]]), ~among("dst", deleted[ends[1]]))
-                changed, gone = differing(after, before, ENDS)
-                self.delete(table, pl.concat([gone, before.join(changed, on=ENDS, how="semi")]).select(ENDS))
+                key = [*ENDS, "relation"] if table == "REFERS_TO" else ENDS
+                changed, gone = differing(after, before, key)
+                self.delete(table, pl.concat([gone, before.join(changed, on=key, how="semi")]).select(key))
                 self.load(table, changed)
             else:
                 changed, gone = differing(after, before, _IDENTITY[table])

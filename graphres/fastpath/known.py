@@ -6,13 +6,13 @@ import polars as pl
 
 from graphres.answers.weights import scorer_for
 from graphres.frames import places_in
+from graphres.graph.keys import digest_of
 from graphres.ledger import schema
-from graphres.ledger.decisions import ref_of
 from graphres.ledger.journal import Key
 from graphres.ledger.ledger import Ledger
 from graphres.matching.blocking import ALL_PAIRS_BELOW, MAX_BLOCK
 from graphres.matching.compare import Row
-from graphres.matching.rows import Block, Index, hashes_of, worth_comparing
+from graphres.matching.rows import Block, Index, worth_comparing
 
 MAX_MEMBERS = 1_000  # of one entity, that are looked at: those under a limit, then records
 
@@ -39,8 +39,8 @@ class Known:
         self._members = members.select(
             "source", "id", "pid", "household_pid", pl.col("pruned").is_not_null(), row=rows
         ).rechunk()
-        self._by_key = Index(members.select(pl.format("{}:{}", "source", "id")).to_series().hash())
-        self._by_pid = Index(members["pid"].hash().set(members["pid"].is_null(), None))
+        self._by_key = Index(_numbers(members["digest"]))
+        self._by_pid = Index(_numbers(members["pid"].cast(pl.Binary)))
         self._lightness = (
             members.select((pl.col("quota") == 0).cast(pl.UInt8) + (pl.col("kind") != "record")).to_series().to_numpy()
         )
@@ -52,13 +52,15 @@ class Known:
 
     def members(self, keys: list[Key]) -> list[Member | None]:
         found = []
-        for key, hashed in zip(keys, hashes_of([*map(ref_of, keys)]), strict=True):
-            stored = (member for member in map(self._stored, self._by_key[hashed]) if member.key == key)
+        for key in keys:
+            stored = (
+                member for member in map(self._stored, self._by_key[_number(digest_of(key))]) if member.key == key
+            )
             found.append(self._written[key] if key in self._written else next(stored, None))
         return found
 
     def entity(self, pid: str) -> list[Member]:
-        rows = self._by_pid[hashes_of([pid])[0]]
+        rows = self._by_pid[_number(pid.encode())]
         if len(rows) > MAX_MEMBERS:
             rows = rows[self._lightness[rows].argsort(kind="stable")[:MAX_MEMBERS]]
         stored = (member for member in map(self._stored, rows) if member.key not in self._written)
@@ -109,6 +111,15 @@ class Known:
     def _stored(self, row: int) -> Member:
         source, value, *rest = self._members.row(int(row))
         return Member((source, value), *rest)
+
+
+def _numbers(hashes: pl.Series) -> pl.Series:
+    """The last eight bytes of digests or PIDs, which are random."""
+    return hashes.bin.tail(8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
+
+
+def _number(hashed: bytes) -> int:
+    return int.from_bytes(hashed[-8:])
 
 
 def _copy_of(row: Row) -> Block:

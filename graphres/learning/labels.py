@@ -7,7 +7,7 @@ from graphres.frames import among
 from graphres.graph.build import located
 from graphres.graph.model import ENDS
 from graphres.ledger import schema
-from graphres.ledger.journal import Journal, Key
+from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
 from graphres.read import inbox
 from graphres.read.delimited import LINE
@@ -34,11 +34,7 @@ def store_labels(ledger: Ledger, labels: pl.DataFrame) -> None:
     rows = named.select("source", "id", "source_right", "id_right", "same").iter_rows()
     with Journal(ledger.path) as journal, journal.transaction():
         for a, b, c, d, same in rows:
-            add_label(journal, (a, b), (c, d), same)
-
-
-def add_label(journal: Journal, a: Key, b: Key, same: bool | None) -> None:
-    journal.add("label", {"a": a, "b": b, "same": same}, dict.fromkeys([a, b]))
+            inbox.add_label(journal, (a, b), (c, d), same)
 
 
 def read_labels(table: Table, ledger: Ledger) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 | kind     | body |
 | decision | a steward's, as in `decisions` |
 | undo     | `decision`, `by`, `reason` |
-| label    | `a`, `b`, `same` |
+| label    | `a`, `b`, `same`, and any `decision` that it came with |
 | record   | FastPath's `source`, `id`, `row` (null for a deletion), `pid`, `claims` and `founded` |
 | sighting | likewise, without `id` |
 | erasure  | `pids` |

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import polars as pl
@@ -60,6 +60,11 @@ def hashed(values: pl.Series) -> pl.Series:
     return values.hash().set(values.is_null(), None).alias("block")
 
 
+@lru_cache(8)  # a record's keys are hashed to find its like, and then to be found
+def hashes_of(*texts: str) -> list[int]:
+    return pl.Series(texts, dtype=pl.String).hash().to_list()
+
+
 def block_of(hashes: pl.DataFrame, rule: list[str]) -> pl.Series:
     """Each record's block under a rule."""
     block = hashes[f":{rule[0]}"]
@@ -73,7 +78,7 @@ def blocks_of_row(fields: list[MatchField], rules: list[list[str]], row: Mapping
     found = {
         name: key.value for name, key in keys(fields, lambda name: One(row[name])).items() if key.value is not None
     }
-    hashes = dict(zip(found, pl.Series(found.values(), dtype=pl.String).hash().to_list(), strict=True))
+    hashes = dict(zip(found, hashes_of(*found.values()), strict=True))
     return [
         reduce(lambda block, key: block * _MIXER % 2**64 ^ key, map(hashes.__getitem__, rule))
         if hashes.keys() >= set(rule)

@@ -32,14 +32,11 @@ class Index:
         return self._rows[self._hashes.searchsorted(sought) : self._hashes.searchsorted(sought, "right")]
 
 
-def hashes_of(texts: Sequence[str]) -> list[int]:
-    return pl.Series(texts, dtype=pl.String).hash().to_list() if texts else []
-
-
 @dataclass(frozen=True)
 class Weighed:
     compared: Compared
     by_field: Array
+    unsupervised: Array  # log-odds
     scores: dict[str, NDArray[np.int64]]
 
 
@@ -51,7 +48,8 @@ class RowScorer:
         model = self.batch.model
         compared = compare_rows(model.fields, model.rows, self._blanked(row), [*map(self._blanked, others)])
         by_field = ratios(model, compared)
-        return Weighed(compared, by_field, scores_of(model, log_odds(model, by_field, compared.levels), by_field))
+        unsupervised = log_odds(model, by_field, compared.levels)
+        return Weighed(compared, by_field, unsupervised, scores_of(model, unsupervised, by_field))
 
     def blocks(self, row: Row) -> list[Block]:
         """The record's block under each rule; and, where the model seeks neighbours, one for each of its words."""
@@ -59,7 +57,7 @@ class RowScorer:
         found = blocking.blocks_of_row(model.fields, model.rules, row)
         blocks = [(str(rule), block) for rule, block in enumerate(found) if block is not None]
         for name in model.neighbours:
-            blocks += [(f":{name}", word) for word in set(hashes_of((row[f":{name}"] or "").split()))]
+            blocks += [(f":{name}", word) for word in set(blocking.hashes_of(*(row[f":{name}"] or "").split()))]
         return blocks
 
     def rows_in(self, block: Block) -> NDArray[np.uint32]:

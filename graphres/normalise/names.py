@@ -76,6 +76,11 @@ def known_given_names() -> frozenset[str]:
     return frozenset({*_nicknames(), *(other for others in _nicknames().values() for other in others)})
 
 
+def other_forms(name: str) -> list[str]:
+    """The names that this one is short for, and those that are short for it."""
+    return sorted({*_nicknames().get(name, ()), *(full for full, short in _nicknames().items() if name in short)})
+
+
 @cache
 def nickname_pairs() -> frozenset[str]:
     """ "bob robert", "robert bob", "bob rob" and so on."""

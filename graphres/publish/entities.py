@@ -16,6 +16,7 @@ _WHOLE_NAMES = ("name", "fullname", "displayname", "customername")
 _GIVEN_NAMES = ("givenname", "firstname", "forename", "first")
 _FAMILY_NAMES = ("familyname", "surname", "lastname", "last")
 _OTHER_NAMES = ("title", "company", "companyname", "organisation", "organization", "email")
+NAMING_FIELDS = {*_WHOLE_NAMES, *_GIVEN_NAMES, *_FAMILY_NAMES, *_OTHER_NAMES} - {"email"}
 
 
 def with_consent(members: pl.DataFrame) -> pl.DataFrame:

@@ -10,11 +10,11 @@ from graphres.errors import GraphresError
 FORMATS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json")
 
 
-def as_csv(frame: pl.DataFrame, separator: str = ",") -> str:
+def as_csv(frame: pl.DataFrame, separator: str = ",", header: list[str] | None = None) -> str:
     """CSV in which nothing runs as a formula: such a cell gets a leading apostrophe, the spreadsheets' mark of text."""
-    header = pl.DataFrame([frame.columns], orient="row").select(_inert(pl.all()))
+    names = pl.DataFrame([header or frame.columns], orient="row").select(_inert(pl.all()))
     rows = frame.with_columns(_inert(pl.col(pl.String)))
-    return "".join(part.write_csv(separator=separator, include_header=False) for part in (header, rows))
+    return "".join(part.write_csv(separator=separator, include_header=False) for part in (names, rows))
 
 
 def _inert(text: pl.Expr) -> pl.Expr:

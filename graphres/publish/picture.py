@@ -51,6 +51,7 @@ def drawn(
         ),
         "Entity": entities.select(pl.col("leader").alias("vid"), "pid", "type", "size", name=name),
         "Household": households,
+        "REFERS_TO": pl.LazyFrame(schema={"src": pl.Int64, "dst": pl.Int64, "relation": pl.String}),
         **edges,
         "MEMBER_OF": members.select(src="vid", dst="leader").drop_nulls(),
         "LIVES_IN": residents.select(src="vid", dst="home"),

@@ -46,8 +46,14 @@ class Inbox:
         return [decision for decision in self.decisions if decision.action in actions and not decision.undone]
 
 
+def add_label(journal: Journal, a: Key, b: Key, same: bool | None, decision: int | None = None) -> None:
+    """One that comes with a decision goes when that is undone."""
+    journal.add("label", {"a": a, "b": b, "same": same, "decision": decision}, dict.fromkeys([a, b]))
+
+
 def read_labels(journal: Journal, upto: int = 2**62) -> pl.DataFrame:
-    entries = journal.entries("label", upto=upto)
+    undone = {entry.body["decision"] for entry in journal.entries("undo", upto=upto)}
+    entries = (entry for entry in journal.entries("label", upto=upto) if entry.body["decision"] not in undone)
     return pairs_frame((entry.position, entry.body["same"], entry.body["a"], entry.body["b"]) for entry in entries)
 
 

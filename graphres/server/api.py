@@ -62,6 +62,7 @@ class Decision(Body):
     value: Annotated[str, Field(max_length=curate.MAX_TEXT_CHARS)] | None = None
     by: Text = "api"
     reason: Annotated[str, Field(max_length=curate.MAX_TEXT_CHARS)] | None = None
+    label: Annotated[bool, Field(description="A merge or split of two records is also a label, for `train`")] = False
 
 
 router = APIRouter()

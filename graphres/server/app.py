@@ -1,6 +1,7 @@
 """Puts the server together, and runs it."""
 
 import socket
+import threading
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +13,12 @@ from fastapi.requests import HTTPConnection
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 
+from graphres.answers.search import word_index
 from graphres.errors import Conflict, Gone, GraphresError, NotFound
+from graphres.ledger import schema
 from graphres.ledger.live import Resident
 from graphres.project import Project, fastpath_of
-from graphres.server import api
+from graphres.server import api, browser
 from graphres.server.guard import LOOPBACK, PRIVATE, Guard
 
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Gone: 410}
@@ -34,7 +37,9 @@ def make_app(config_file: Path, token: str) -> FastAPI:
     app.state.project = Project(config_file, _prepare)
     with suppress(NotFound):  # it may be started before the first run
         app.state.project.ledger()
-    app.include_router(api.router, prefix=PRIVATE.rstrip("/"), dependencies=[Depends(_Documented(scheme_name="token"))])
+    for router in (api.router, browser.router):
+        app.include_router(router, prefix=PRIVATE.rstrip("/"), dependencies=[Depends(_Documented(scheme_name="token"))])
+    browser.add_pages(app)
     app.add_middleware(Guard, token=token)
     for kind in (GraphresError, RequestValidationError, OSError):
         app.add_exception_handler(kind, _refuse)
@@ -48,7 +53,17 @@ def make_app(config_file: Path, token: str) -> FastAPI:
 
 
 def _prepare(ledger: Resident) -> None:
+    """FastPath is ready before a run is served. The rest follows meanwhile, and whoever needs it first waits."""
+
+    def read_the_rest() -> None:
+        with suppress(GraphresError, OSError):  # a later run may have taken its files; a request would say so
+            word_index(ledger)
+            for table in schema.tables_named(ledger.manifest.tables):
+                if table.name.partition("/")[0] not in ("sightings", "pairs", "faults", "rejected"):
+                    ledger.table(table)
+
     fastpath_of(ledger)
+    threading.Thread(target=read_the_rest, daemon=True).start()
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:

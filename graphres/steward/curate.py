@@ -17,6 +17,7 @@ from graphres.ledger.decisions import Action, Decision, Merges, add_decision, re
 from graphres.ledger.journal import Journal, Key
 from graphres.ledger.ledger import Ledger
 from graphres.read.delimited import LINE
+from graphres.read.inbox import add_label
 from graphres.read.table import Table, folded
 
 MAX_TEXT_CHARS = 2_000  # of a value, a reason or a steward's name
@@ -35,6 +36,7 @@ class Request:
     value: str | None = None
     by: str = ""
     reason: str | None = None
+    label: bool = False  # a merge or split of two records also teaches the model
     place: str = ""  # where it was written, for messages
 
 
@@ -51,6 +53,8 @@ def decide(ledger: Ledger, requests: Iterable[Request]) -> list[Decision]:
             if not (found := book.same_as(decision)):
                 _at(request, book.check, decision)
                 book.add(found := add_decision(journal, decision))
+                if request.label and found.other and all(key[0] in ledger.manifest.sources for key in found.members):
+                    add_label(journal, found.member, found.other, found.action == "merge", found.number)
             made.append(found)
     return made
 

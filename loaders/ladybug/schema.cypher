@@ -5,7 +5,7 @@ CREATE NODE TABLE GraphresRun(vid INT64 PRIMARY KEY, store STRING, run INT64, to
 CREATE NODE TABLE Member(
   vid INT64 PRIMARY KEY, kind STRING, source STRING, id STRING,
   component INT64, shard INT64, pruned STRING, label INT64, in_scope BOOL);
-CREATE NODE TABLE Entity(vid INT64 PRIMARY KEY, pid STRING, type STRING, size INT64, name STRING);
+CREATE NODE TABLE Entity(vid INT64 PRIMARY KEY, pid STRING, type STRING, size INT64, name STRING, rank DOUBLE);
 CREATE NODE TABLE Household(vid INT64 PRIMARY KEY, pid STRING, size INT64);
 
 CREATE REL TABLE LINK(FROM Member TO Member, count INT64, first_seen TIMESTAMP, last_seen TIMESTAMP);
@@ -15,6 +15,7 @@ CREATE REL TABLE REFUSED(FROM Member TO Member, level STRING, reason STRING);
 CREATE REL TABLE MEMBER_OF(FROM Member TO Entity);
 CREATE REL TABLE LIVES_IN(FROM Entity TO Household);
 CREATE REL TABLE IDENTIFIES(FROM Member TO Household);
+CREATE REL TABLE REFERS_TO(FROM Entity TO Entity, relation STRING);
 
 // Working tables. Each holds one shard of the scope, while a step needs it.
 
@@ -43,3 +44,7 @@ CREATE REL TABLE TMP_TIE(FROM TmpCluster TO TmpCluster, tier INT64, weight INT64
 CREATE NODE TABLE TmpGroup(vid INT64 PRIMARY KEY);
 CREATE NODE TABLE TmpPrior(vid INT64 PRIMARY KEY, active BOOL, anchored BOOL, partner INT64, claim INT64);
 CREATE REL TABLE TMP_OVERLAP(FROM TmpGroup TO TmpPrior, anchors INT64, weight INT64, claim INT64);
+
+// rank: entities, and the share of its score that each passes along a reference.
+CREATE NODE TABLE TmpRanked(vid INT64 PRIMARY KEY, score INT64);
+CREATE REL TABLE TMP_FLOW(FROM TmpRanked TO TmpRanked, weight INT64, total INT64);

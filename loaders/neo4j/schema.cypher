@@ -10,6 +10,7 @@ CREATE CONSTRAINT graphres_cluster IF NOT EXISTS FOR (n:TmpCluster) REQUIRE n.vi
 CREATE CONSTRAINT graphres_prior IF NOT EXISTS FOR (n:TmpPrior) REQUIRE n.vid IS UNIQUE;
 CREATE CONSTRAINT graphres_group IF NOT EXISTS FOR (n:TmpGroup) REQUIRE n.vid IS UNIQUE;
 CREATE CONSTRAINT graphres_counted IF NOT EXISTS FOR (n:TmpCounted) REQUIRE n.vid IS UNIQUE;
+CREATE CONSTRAINT graphres_ranked IF NOT EXISTS FOR (n:TmpRanked) REQUIRE n.vid IS UNIQUE;
 CREATE INDEX graphres_member_id IF NOT EXISTS FOR (n:Member) ON (n.id);
 CREATE INDEX graphres_entity_pid IF NOT EXISTS FOR (n:Entity) ON (n.pid);
 CREATE INDEX graphres_household_pid IF NOT EXISTS FOR (n:Household) ON (n.pid);

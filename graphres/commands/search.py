@@ -1,0 +1,39 @@
+"""`search`."""
+
+from pathlib import Path
+
+import click
+
+from graphres.commands.options import config_option, json_option, print_json, published_ledger
+from graphres.errors import NotFound
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@config_option
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), default=20, show_default=True, help="The most to show.")
+@json_option
+def search(words: tuple[str, ...], config_file: Path, limit: int, as_json: bool) -> None:
+    """Find entities by name or other words, identifier, record ID or PID. Typos and nicknames are allowed for.
+
+    Example: graphres search ann okafr
+    """
+    from graphres.answers import search as answers
+    from graphres.commands.terminal import table
+
+    found = answers.search(published_ledger(config_file), " ".join(words), limit)
+    if as_json:
+        print_json(found)
+    elif not found:
+        raise NotFound("No entity has all those words. Try fewer.")
+    else:
+        rows = [
+            [
+                one["pid"],
+                one["name"],
+                one["size"],
+                ", ".join(v for v in one["fields"].values() if v not in (one["name"] or ""))[:100],
+            ]
+            for one in found
+        ]
+        table(["PID", "name", "members", ""], rows)

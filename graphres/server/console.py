@@ -1,0 +1,62 @@
+"""Runs an analyst's query in a process of its own, so that one which exhausts the database cannot take the server."""
+
+import json
+import subprocess
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from graphres.answers.query import query
+from graphres.config import Config, load_config
+from graphres.engines.guard import check_read_only
+from graphres.errors import GraphresError
+
+MAX_ROWS = 10_000
+MAX_SECONDS = 20
+MAX_RESULT_BYTES = 32 << 20
+GRACE_SECONDS = 5  # for the process to start, and for the database to stop the query itself
+
+_turns = threading.Semaphore(2)
+
+
+def run_apart(config: Config, text: str, max_rows: int, seconds: float) -> dict[str, Any]:
+    check_read_only(text)
+    if not _turns.acquire(blocking=False):
+        raise GraphresError("Two queries are running already. Try again when one has ended.")
+    try:
+        query(config, "RETURN 1", 1, seconds)  # which loads the graph if need be, outside the time limit
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            input=json.dumps([str(config.file), text, max_rows, seconds]).encode(),
+            capture_output=True,
+            timeout=seconds + GRACE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it.") from None
+    finally:
+        _turns.release()
+    if done.returncode:
+        raise GraphresError("The database could not finish the query, perhaps for lack of memory. Narrow it.")
+    answer: dict[str, Any] = json.loads(done.stdout, parse_constant=str)  # JSON has no Infinity or NaN
+    if "error" in answer:
+        raise GraphresError(answer["error"])
+    return answer
+
+
+def _main() -> None:
+    file, *request = json.load(sys.stdin)
+    try:
+        text = json.dumps(asdict(query(load_config(Path(file)), *request)), default=str)
+        if len(text) > MAX_RESULT_BYTES:
+            raise GraphresError(
+                f"The result is over {MAX_RESULT_BYTES >> 20} MB. Return less, or use `graphres query`."
+            )
+    except GraphresError as error:
+        text = json.dumps({"error": str(error)})
+    print(text)
+
+
+if __name__ == "__main__":
+    _main()
