@@ -2,8 +2,9 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from types import MappingProxyType
 from typing import Any, Self
 
 import polars as pl
@@ -73,6 +74,8 @@ class Engine(ABC):
 
     Queries are named by their file under queries/, without the extension. Each commits on its own.
     """
+
+    replaced: Mapping[str, str] = MappingProxyType({})  # the user's own text for some of the steps' queries, by name
 
     def check(self, store: str) -> None:  # noqa: B027
         """Raise if this database is not one that the store may write to."""

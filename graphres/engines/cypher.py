@@ -1,6 +1,7 @@
 """Finds and reads the Cypher files in queries/ and loaders/."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -9,12 +10,20 @@ ROOT = _PACKAGE if (_PACKAGE / "queries").is_dir() else _PACKAGE.parent  # in a 
 
 
 def _code(path: Path) -> str:
-    return re.sub(r"(?m)^\s*//.*\n", "", path.read_text(encoding="utf-8")).strip()
+    return uncommented(path.read_text(encoding="utf-8"))
+
+
+def uncommented(text: str) -> str:
+    return re.sub(r"(?m)^\s*//.*$", "", text).strip().removesuffix(";")
+
+
+def query_text(dialect: str, name: str, replaced: Mapping[str, str]) -> str:
+    """A query without its comments: the user's, or else the dialect's own file, or else the shared one."""
+    return uncommented(replaced[name]) if name in replaced else _built_in(dialect, name)
 
 
 @cache
-def query_text(dialect: str, name: str) -> str:
-    """A query without its comments: the dialect's own file if there is one, else the shared one."""
+def _built_in(dialect: str, name: str) -> str:
     own = ROOT / "queries" / dialect / f"{name}.cypher"
     return _code(own if own.exists() else ROOT / "queries" / "cypher" / f"{name}.cypher")
 

@@ -60,17 +60,19 @@ class Ladybug(Engine):
             raise GraphresError(f"The embedded graph took {loaded:,} of {frame.height:,} rows into {table}. Run again.")
 
     def fill(self, table: str, query: str, **params: Param) -> int:
-        select = _bound(query, params)
+        select = _bound(query_text("ladybug", query, self.replaced), params)
         columns = _column_list(table, returned_columns(select))
         text = loader_text("ladybug", "fill").format(table=table, columns=columns, query=select)
         return self._copy(text, query)
 
     def run(self, query: str, **params: Param) -> int:
-        rows: list[Any] = self._execute(_bound(query, params), query).get_all()
+        rows: list[Any] = self._execute(_bound(query_text("ladybug", query, self.replaced), params), query).get_all()
         return int(rows[0][0] or 0) if rows else 0
 
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
-        table = self._execute(_bound(query, params), query).get_as_arrow(chunk_size=1 << 20)
+        table = self._execute(_bound(query_text("ladybug", query, self.replaced), params), query).get_as_arrow(
+            chunk_size=1 << 20
+        )
         return pl.DataFrame(table).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
 
     def console(self, text: str, max_rows: int, seconds: float) -> tuple[list[str], list[list[Any]]]:
@@ -182,7 +184,7 @@ class Ladybug(Engine):
         return result
 
 
-def _bound(query: str, params: dict[str, Param]) -> str:
+def _bound(text: str, params: dict[str, Param]) -> str:
     """A query with its parameters written in. Repeating a COPY that has parameters crashes Ladybug, and it
     gives integer parameters the narrowest type, so sums overflow. Only numbers and our own words are allowed."""
 
@@ -193,7 +195,7 @@ def _bound(query: str, params: dict[str, Param]) -> str:
             return f"'{value}'"
         return str(value).lower()
 
-    return re.sub(r"\$(\w+)", literal, query_text("ladybug", query))
+    return re.sub(r"\$(\w+)", literal, text)
 
 
 def _column_list(table: str, columns: Sequence[str]) -> str:

@@ -85,7 +85,7 @@ class Neo4j(ServerEngine):
                 )
 
     def fill(self, table: str, query: str, **params: Param) -> int:
-        text = query_text("neo4j", query)
+        text = query_text("neo4j", query, self.replaced)
         read = "WITH ".join(text.rsplit("RETURN ", 1))
         write = _creation(table, returned_columns(text))
         batched = _loader("batches", read=read, write=write, rows=BATCH_ROWS, result="RETURN count(*)")
@@ -94,13 +94,13 @@ class Neo4j(ServerEngine):
         return count
 
     def run(self, query: str, **params: Param) -> int:
-        rows = self._execute(_in_batches(query_text("neo4j", query), spare=False), query, params)
+        rows = self._execute(_in_batches(query_text("neo4j", query, self.replaced), spare=False), query, params)
         return int(rows[0][0] or 0) if rows else 0
 
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
         frames = [pl.DataFrame(schema=schema)]
         with self._server.session(query) as session:
-            result = session.run(self._tagged(query_text("neo4j", query), query), params)
+            result = session.run(self._tagged(query_text("neo4j", query, self.replaced), query), params)
             while records := result.fetch(100_000):
                 columns = dict(zip(result.keys(), zip(*map(tuple.__iter__, records), strict=True), strict=True))
                 frames.append(pl.DataFrame({name: columns[name] for name in schema}, schema=schema))
