@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from graphres.answers import explain, history, lookup, neighbourhood, query, search
-from graphres.config import load_config
+from graphres.config import Config, load_config
 from graphres.errors import GraphresError
 from graphres.fastpath.writes import FastPath
 from graphres.ledger.live import Live, Resident
@@ -45,16 +45,22 @@ class Project:
         settled(self.config)
         return self._live.current(patience)
 
-    def run(self, *, as_of: date | None = None, **options: Any) -> Answer:
+    def run(self, *, as_of: date | str | None = None, **options: Any) -> Answer:
         """As `graphres run`, with `full`, `shards`, `engine`, `retrain` and `allow_deletes`. Returns run.json."""
-        moment = in_utc(datetime.fromisoformat(as_of.isoformat())) if as_of else None
-        return run(settled(load_config(self.config.file)), Options(as_of=moment, **options))
+        moment = in_utc(datetime.fromisoformat(str(as_of))) if as_of else None
+        return run(self._settings(), Options(as_of=moment, **options))
 
     def members(self, *, consented: bool = False) -> pl.DataFrame:
         return views.table(self.ledger(), "members", consented=consented).collect()
 
     def entities(self, *, consented: bool = False) -> pl.DataFrame:
         return views.table(self.ledger(), "entities", consented=consented).collect()
+
+    def references(self) -> pl.DataFrame:
+        return views.references(self.ledger()).collect()
+
+    def provenance(self) -> pl.DataFrame:
+        return views.provenance(self.ledger()).collect()
 
     def changes(self, since: int | None = None) -> pl.DataFrame:
         return views.changes(self.ledger(), since).collect()
@@ -64,7 +70,7 @@ class Project:
 
     def lookup_many(self, refs: Iterable[str]) -> pl.DataFrame:
         """(ref, pid, household_pid, status), a row for each REF, in order."""
-        return lookup.lookup_many(self.ledger(), [ref or "" for ref in refs])
+        return lookup.lookup_many(self.ledger(), [refs] if isinstance(refs, str) else [ref or "" for ref in refs])
 
     def history(self, ref: str) -> Answer:
         return history.history(self.ledger(), ref)
@@ -114,25 +120,25 @@ class Project:
 
     def erase(self, refs: str | Iterable[str]) -> Answer:
         """Without asking. Returns what went."""
-        doomed = erase(settled(self.config), [refs] if isinstance(refs, str) else refs)
+        doomed = erase(self._settings(), [refs] if isinstance(refs, str) else refs)
         assert doomed
         return doomed.shown()
 
     def rollback(self, run: int | None = None) -> Answer:
-        return rollback(settled(self.config), run)
+        return rollback(self._settings(), run)
 
     def retract(self, file: str | Path) -> Answer:
-        return retract(settled(self.config), Path(file))
+        return retract(self._settings(), Path(file))
 
     def add(self, source: str, row: Row) -> Answer:
         """FastPath: add or replace a record, and get its `pid` at once."""
         return self._fastpath().put(source, row)
 
-    def update(self, source: str, id: str, row: Row) -> Answer:
-        return self._fastpath().put(source, row, id)
+    def update(self, source: str, id: str | int, row: Row) -> Answer:
+        return self._fastpath().put(source, row, str(id))
 
-    def delete(self, source: str, id: str) -> Answer:
-        return self._fastpath().delete(source, id)
+    def delete(self, source: str, id: str | int) -> Answer:
+        return self._fastpath().delete(source, str(id))
 
     def sight(self, source: str, row: Row) -> Answer:
         return self._fastpath().sight(source, row)
@@ -140,6 +146,10 @@ class Project:
     def match(self, source: str, row: Row) -> Answer:
         """The entity that a row would join. Nothing is stored."""
         return self._fastpath().match(source, row)
+
+    def _settings(self) -> Config:
+        """As the file is now."""
+        return settled(load_config(self.config.file))
 
     def _fastpath(self) -> FastPath:
         return fastpath_of(self.ledger(WRITE_PATIENCE))

@@ -222,3 +222,13 @@ def through_polars(function: Callable[..., pl.Series]) -> Callable[..., Values]:
         return One(function(pl.Series([value], dtype=pl.String), *arguments)[0])
 
     return lambda values, *rest: of_value(values.value, *rest) if type(values) is One else function(values, *rest)
+
+
+def where_filled(function: Callable[..., pl.Series], values: Values, *more: object) -> Values:
+    """A plugin is given each distinct value once, and no nulls."""
+    if type(values) is One:
+        return NULL if values.value is None else One(function(pl.Series([values.value]), *more)[0])
+    distinct = values.drop_nulls().unique()
+    if distinct.is_empty():
+        return values
+    return values.replace_strict(distinct, function(distinct, *more), default=None, return_dtype=pl.String)

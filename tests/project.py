@@ -107,7 +107,7 @@ class Project:
         before = self.fingerprint()
         message = self.cli(*(arguments or ["run"]), status=1).stderr
         assert self.fingerprint() == before
-        assert message.count("Error:") == 1 and "unexpectedly" not in message
+        assert sum(line.startswith("Error:") for line in message.splitlines()) == 1 and "unexpectedly" not in message
         return message
 
     def fingerprint(self):

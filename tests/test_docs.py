@@ -9,7 +9,7 @@ import pytest
 
 from graphres.commands import cli
 from graphres.config import IdentifierType, LinksSource, MatchesSource, RecordsSource, load_config
-from graphres.config.model import Rule, Settings
+from graphres.config.model import FieldSettings, Rank, Rule, Settings
 from graphres.demo.company import Company
 
 CHECKOUT = Path(__file__).parent.parent
@@ -35,7 +35,7 @@ def test_every_command_and_option_is_documented(name, command):
 
 def test_every_setting_is_documented():
     page = (DOCS / "configuration.md").read_text()
-    for section in (Settings, RecordsSource, LinksSource, MatchesSource, IdentifierType, Rule):
+    for section in (Settings, RecordsSource, LinksSource, MatchesSource, IdentifierType, Rule, FieldSettings, Rank):
         assert [key for key in section.model_fields if f"`{key}`" not in page and f"[{key}." not in page] == []
 
 

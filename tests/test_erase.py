@@ -197,6 +197,11 @@ def test_a_rollback_redirects_later_pids_and_rewinds_no_sighting_or_write(local)
     (local.folder / "events" / "day2.csv").unlink()
     local.cli("rollback")
     assert local.json("lookup", second["crm:c"])["pid"] == second["crm:a"] and "cookie:c2" not in local.pids()
+    assert (
+        local.json("lookup", "crm:new")["pid"]
+        == graphres.Project(local.config_file).add("crm", {"id": "new"})["pid"]
+        == given
+    )
     local.run()
     assert local.pids() == second and second["crm:new"] == given
 
@@ -225,3 +230,71 @@ def test_a_retracted_file_counts_for_nothing_from_the_next_run(local, is_gone):
     local.run()
     assert before.items() <= local.pids().items() and "cookie:c" in local.pids()
     assert 'Did you mean "day1.csv"' in local.error("retract", "dya1.csv")
+
+
+def zelda(project, **settings):
+    rows = [{"id": "z", "email": "zelda@x.org", "phone": "2025550143"}, {"id": "b", "email": "bob@x.org"}]
+    project.records(rows, identifiers=["email", "phone"], **settings)
+    project.events([{"user_id": "uz", "email": "zelda@x.org", "cookie": "tablet"}])
+    project.run()
+    return graphres.Project(project.config_file)
+
+
+def test_other_peoples_writes_survive_an_erasure(local):
+    api = zelda(local, duplicate_free=True)
+    husband = api.add("crm", {"id": "h", "email": "hus@x.org", "phone": "2025550143"})["pid"]
+    child = api.sight("web", {"user_id": "uc", "cookie": "tablet"})["pid"]
+    assert api.erase("crm:z")["kept"] == ["phone:+12025550143"]
+    assert api.sight("web", {"user_id": "uc", "cookie": "tablet"})["pid"] == child
+    local.run()
+    assert (local.pids()["crm:h"], local.pids()["user_id:uc"]) == (husband, child) and not local.traces(
+        "zelda", "tablet"
+    )
+
+
+def test_a_pin_cannot_revive_an_erased_pid(local):
+    api, pid = zelda(local), local.pids()["crm:z"]
+    local.cli("curate", "pin", "crm:b", pid)
+    api.erase("crm:z")
+    local.run()
+    assert api.lookup(pid)["status"] == "retired"
+
+
+@pytest.mark.parametrize("runs", [0, 1])
+def test_someone_who_came_and_went_by_fastpath_can_be_erased(local, runs):
+    api = zelda(local)
+    pid = api.add("crm", {"id": "y", "email": "yorick@x.org"})["pid"]
+    api.delete("crm", "y")
+    for _ in range(runs):
+        local.run()
+    api.erase("crm:y")
+    assert not local.traces("yorick") and api.lookup(pid)["status"] == "retired"
+
+
+def test_an_entity_that_is_waiting_to_be_split_is_not_erased(local):
+    zelda(local)
+    local.cli("curate", "split", "crm:z", "user_id:uz")
+    assert "decision 1" in local.error("erase", "crm:z")
+
+
+def test_sightings_that_were_always_past_their_ttl_are_erased(local):
+    local.settings["identifiers"] = {"cookie": {"ttl": "30d"}}
+    local.events(
+        [
+            {"cookie": "oldcookie", key: value, "ts": "2025-01-01"}
+            for key, value in [("email", "z@x.org"), ("ip", "10.9.9.9")]
+        ]
+    )
+    local.run()
+    local.cli("erase", "email:z@x.org")
+    assert not local.traces("oldcookie", "10.9.9.9")
+
+
+def test_a_no_outlasts_rollback_and_retention(local):
+    local.records([{"id": "a", "email": "a@x.org", "ok": "yes"}], identifiers=["email"], consent="ok")
+    local.run()
+    local.write("events/1.csv", [{"email": "a@x.org", "ok": "no"}])
+    local.source("web", kind="links", path="events/*", identifiers={"email": "email"}, consent="ok", retention="5d")
+    for command in (["run", "--as-of", "2026-06-01"], ["rollback"], ["run", "--as-of", "2026-07-01"]):
+        local.cli(*command)
+        assert local.output("entities")["consent"].to_list() == ["no"]

@@ -49,7 +49,7 @@ def test_typed_columns_read_as_text(tmp_path):
     frame = pl.DataFrame({"id": [7.0], "n": [2**62], "at": [datetime(2026, 1, 2, 3, tzinfo=UTC)], "tags": [["a"]]})
     frame.with_columns(pl.col("at").dt.convert_time_zone("Asia/Tokyo")).write_parquet(tmp_path / "t[1].parquet")
     assert read_table(tmp_path / "t[1].parquet").frame.drop(LINE).rows() == [
-        ("7", str(2**62), "2026-01-02T03:00:00", '["a"]')
+        ("7", str(2**62), "2026-01-02T03:00:00", "a")
     ]
     (tmp_path / "t.jsonl").write_text('{"id": 1234567890123456789012345}\n{"id": "x", "late": true}\n')
     assert read_table(tmp_path / "t.jsonl").frame.drop(LINE).rows() == [

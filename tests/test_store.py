@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from project import Project
 
 from graphres.errors import GraphresError
+from graphres.graph.keys import digest_of, with_vids
 from graphres.ledger.draft import MAX_PARTS, Draft
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.schema import Table
 from graphres.ledger.writer import writing
-from graphres.steps import cluster
+from graphres.steps import cluster, resolve
 
 # Runs the command line, and dies without warning on the nth call of one function.
 KILL = """
@@ -138,6 +139,17 @@ def test_a_wrong_result_from_the_graph_is_not_published(local, monkeypatch):
     with pytest.raises(GraphresError, match="a limit is broken"):
         local.run()
     assert not local.store.exists()
+
+
+@pytest.mark.parametrize(("pairs", "fault"), [("", "evidence was passed over"), ("a-b b-c c-d", "nothing connects")])
+def test_wrong_components_from_the_graph_are_not_published(local, monkeypatch, pairs, fault):
+    local.records("a b c d")
+    local.pairs("a-b c-d")
+    vids = {key: with_vids(pl.DataFrame({"digest": [digest_of(("crm", key))]}))["vid"][0] for key in "abcd"}
+    wrong = [[vids[key] for key in pair.split("-")] for pair in pairs.split()]
+    edges, hashmin = pl.LazyFrame(wrong, schema={"src": pl.Int64, "dst": pl.Int64}, orient="row"), resolve.hashmin
+    monkeypatch.setattr(resolve, "hashmin", lambda job, _: hashmin(job, edges))
+    assert fault in local.error()
 
 
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)

@@ -13,7 +13,8 @@ from graphres.ledger.pids import follow
 
 
 def history(ledger: Ledger, ref: str) -> dict[str, Any]:
-    """`changes` holds each change that names one of the PIDs; `tenure`, a member's spells with each of them."""
+    """`changes` holds each change that names one of the PIDs; `tenure`, a member's spells with each of them;
+    `values`, their earlier golden values."""
     spells: list[dict[str, Any]] = []
     pid = as_pid(ref)
     if pid is None:
@@ -26,9 +27,10 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
     chain = follow(ledger.scan(schema.PIDS), pid) if pid else []
     if not chain:  # it may have come by FastPath since the last run
         found = locate(ledger, ref)
-        return {"ref": ref, "pid": found.pid, "status": found.status, "changes": [], "tenure": []}
+        return {"ref": ref, "pid": found.pid, "status": found.status, "changes": [], "tenure": [], "values": []}
     pids += [row["pid"] for row in chain]
     changes = ledger.scan(schema.CHANGES).filter(pl.col("pid").is_in(pids) | pl.col("other_pid").is_in(pids))
+    values = ledger.scan(schema.VALUES).filter(pl.col("pid").is_in(pids))
     dates = {run["run"]: run["as_of"][:10] for run in ledger.manifest.runs}
     return {
         "ref": ref,
@@ -36,6 +38,7 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
         "status": chain[-1]["status"],
         "changes": [row | {"as_of": dates[row["run"]]} for row in changes.sort("run", "pid").collect().to_dicts()],
         "tenure": spells,
+        "values": values.sort("field", "to_run", "pid").collect().to_dicts(),
     }
 
 

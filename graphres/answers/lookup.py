@@ -12,9 +12,11 @@ from graphres.ledger.journal import Entry, Journal, Key
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import follow
 from graphres.publish import views
-from graphres.publish.blend import blend
-from graphres.publish.entities import edits_of
+from graphres.publish.blend import blend, golden
+from graphres.publish.entities import edits_of, entity_name
 from graphres.read.inbox import latest_records, written_rows
+
+MAX_REFERENCES = 1_000  # that are listed, each way
 
 
 @dataclass
@@ -49,21 +51,24 @@ def locate(ledger: Ledger, ref: str) -> Found:
         if not found:
             raise not_found(ledger, ref)
         if found.pid and found.status == "active":
-            found.writes = journal.writes_about(found.pid, ledger.manifest.journal)
+            found.writes = journal.writes_about(found.pid, ledger.manifest.records_upto)
     return found
 
 
 def _by_pid(ledger: Ledger, journal: Journal, pid: str) -> Found | None:
-    if chain := follow(ledger.scan(schema.PIDS), pid):
-        last = chain[-1]
-        return Found(last["level"], last["status"], last["pid"], redirected_from=[row["pid"] for row in chain[:-1]])
-    found = Found("entity", pid=pid, writes=journal.writes_about(pid, ledger.manifest.journal))
-    found.status = "active" if found.newcomers else "retired"
-    return found if found.writes else None
+    """One that no run has seen, or that a rollback has retired, lives on in FastPath's rows."""
+    chain = follow(ledger.scan(schema.PIDS), pid) or [{"level": "entity", "status": "", "pid": pid}]
+    found = Found(
+        chain[-1]["level"], chain[-1]["status"], chain[-1]["pid"], redirected_from=[row["pid"] for row in chain[:-1]]
+    )
+    if found.status != "active":
+        found.writes = journal.writes_about(pid, ledger.manifest.records_upto)
+        found.status = "active" if found.newcomers else "retired" if found.writes else found.status
+    return found if found.status else None
 
 
 def _by_key(ledger: Ledger, journal: Journal, key: Key) -> Found | None:
-    written = Found("entity", writes=journal.writes_about(key, ledger.manifest.journal))
+    written = Found("entity", writes=journal.writes_about(key, ledger.manifest.records_upto))
     if key in written.deleted:
         return None
     rows = ledger.scan(schema.MEMBERS).filter(id=key[1], source=key[0]).with_columns(reason=views.PRUNING_REASON)
@@ -112,7 +117,7 @@ def lookup_many(ledger: Ledger, refs: list[str]) -> pl.DataFrame:
     known = {(source, value): (pid, home, "active") for source, value, pid, home in plain.collect().rows()}
     with Journal(ledger.path) as journal:
         for ref, key in zip(refs, keys, strict=True):
-            if key not in known or (key[0] and journal.writes_about(key, ledger.manifest.journal)):
+            if key not in known or (key[0] and journal.writes_about(key, ledger.manifest.records_upto)):
                 found = _by_key(ledger, journal, key) if ":" in ref else _by_pid(ledger, journal, key[1])
                 if found and found.pid and found.level == "entity":
                     homes = ledger.scan(schema.ENTITIES).filter(pid=found.pid).select("household_pid").collect()
@@ -139,8 +144,8 @@ def records_of(ledger: Ledger, members: pl.DataFrame, writes: list[Entry]) -> di
 def _entity(ledger: Ledger, found: Found) -> dict[str, Any]:
     members = ledger.scan(schema.MEMBERS).filter(pid=found.pid).collect()
     records = {name: rows.with_columns(label=0) for name, rows in records_of(ledger, members, found.writes).items()}
-    golden = blend(records, ledger.manifest.sources)
-    fields = {field: rows.drop("label").row(0, named=True) for field, rows in golden if rows.height}
+    chosen = (one for one in blend(ledger, records) if one[1].height)
+    fields = {field: golden(ledger, field, rows).drop("label").row(0, named=True) for field, rows in chosen}
     for name, value, number in edits_of(ledger, members).select("field", "value", "decision").rows():
         fields[name] = {"value": value, "source": "steward", "id": str(number)}
 
@@ -159,9 +164,33 @@ def _entity(ledger: Ledger, found: Found) -> dict[str, Any]:
         "members": shown,
         "refused": views.refused(ledger, members["vid"]).collect().to_dicts(),
     }
+    if views.has_references(ledger):
+        answer |= _references(ledger, str(found.pid), members)
     return answer | (
         {"consent": members.select(views.CONSENT).to_series().first()} if views.has_consent(ledger) else {}
     )
+
+
+def _references(ledger: Ledger, pid: str, members: pl.DataFrame) -> dict[str, Any]:
+    """Its `rank`; and the entities that it refers to and is referred to by, the highest ranked first."""
+    entities, answer = views.ranked(ledger), dict[str, Any]()
+    name = entity_name(entities.collect_schema().names())
+    for key, (mine, theirs) in {"references": ("src", "dst"), "referred_by": ("dst", "src")}.items():
+        edges = (
+            ledger.scan(schema.REFERENCES).filter(among(mine, members["vid"])).select("relation", vid=theirs).collect()
+        )
+        ends = ledger.scan(schema.MEMBERS).filter(among("vid", edges["vid"])).select("vid", "leader").collect()
+        others = (
+            entities.filter(among("leader", ends["leader"]))
+            .select("leader", "pid", "type", "rank", name=name)
+            .collect()
+        )
+        rows = edges.join(ends, on="vid").drop("vid").unique().join(others, on="leader").drop("leader")
+        answer[key] = (
+            rows.sort("rank", "pid", "relation", descending=[True, False, False]).head(MAX_REFERENCES).to_dicts()
+        )
+        answer[f"{key}_count"] = rows.height
+    return answer | {"rank": entities.filter(pid=pid).select("rank").collect()["rank"].first()}
 
 
 def _household(ledger: Ledger, pid: str) -> dict[str, Any]:

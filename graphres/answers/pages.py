@@ -60,6 +60,7 @@ def page(ledger: Ledger, ref: str) -> dict[str, Any]:
     )
     neighbours = people.collect()["pid"].to_list() if people is not None else []
     by_pid = {card["pid"]: card for card in cards(ledger, [*neighbours, *filter(None, [found.pid])])}
+    past = history(ledger, pid) if pid else {}
     keys = {(row["source"], row["id"]) for row in answer["members"]}
     with Journal(ledger.path) as journal:
         decisions = [one for one in read_decisions(journal) if not one.undone and keys & {*one.members}]
@@ -71,7 +72,7 @@ def page(ledger: Ledger, ref: str) -> dict[str, Any]:
         "counts": members.group_by("kind", "source").len("count").sort("count", "source", descending=True).to_dicts(),
         "records": side_by_side(ledger, records_of(ledger, records, found.writes)),
         "household": [by_pid[one] for one in neighbours],
-        "changes": history(ledger, pid)["changes"][-MAX_LISTED:] if pid else [],
+        **{key: past.get(key, [])[-MAX_LISTED:] for key in ("changes", "values")},
         "decisions": [one.shown() | {"waiting": one.number > ledger.manifest.records_upto} for one in decisions],
         "graph": None if members.height > MAX_DRAWN else neighbourhood_of(ledger, found, members, MAX_DRAWN),
     }

@@ -1,6 +1,6 @@
 """A REF: `source:id`, `identifier_type:value` or a PID."""
 
-from graphres.config import IdentifierType, RecordsSource
+from graphres.config import RecordsSource
 from graphres.errors import NotFound, suggestion
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.pids import PID
@@ -24,7 +24,7 @@ def member_key(ledger: Ledger, ref: str) -> tuple[str, str]:
     source, _, value = (part.strip() for part in ref.partition(":"))
     state = ledger.manifest.sources.get(source)
     if state is None or state.kind != "records":
-        value = judged(One(value), source, IdentifierType(), ledger.manifest.settings["region"])[0].value or value
+        value = judged(One(value), source, ledger.config().spelling(source), ledger.config().region)[0].value or value
     return source, value
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rapidfuzz import distance, process
 
 from graphres.answers.lookup import locate
+from graphres.config.values import folded
 from graphres.errors import GraphresError, NotFound
 from graphres.frames import among, in_parallel, places_in
 from graphres.ledger import schema
@@ -20,9 +21,9 @@ from graphres.matching.blocking import hashes_of
 from graphres.matching.rows import Index
 from graphres.normalise.identifiers import judged
 from graphres.normalise.names import fold, other_forms
+from graphres.publish import views
 from graphres.publish.entities import NAMING_FIELDS, entity_name
 from graphres.read.rows import stored
-from graphres.read.table import folded
 from graphres.scalar import One, Values, where
 
 MAX_QUERY_CHARS = 1_200
@@ -89,7 +90,7 @@ def word_index(ledger: Ledger) -> "WordIndex":
 class WordIndex:
     def __init__(self, ledger: Ledger) -> None:
         entities, members = ledger.table(schema.ENTITIES), ledger.table(schema.MEMBERS).drop_nulls("leader")
-        self._pids, self._standing = entities["pid"], _standing(entities)
+        self._pids, self._standing = entities["pid"], _standing(views.ranked(ledger).select("rank", "size").collect())
         members = members.select("source", "id", entity=places_in(entities.select("leader"), members.select("leader")))
         columns = [(members.filter(source="email").select("entity", value="id"), False)]
         for name, state in ledger.manifest.sources.items():
@@ -172,5 +173,5 @@ def _postings(rows: pl.DataFrame, is_name: bool) -> tuple[pl.DataFrame, pl.Serie
 
 
 def _standing(entities: pl.DataFrame) -> NDArray[np.float64]:
-    """Less than any difference in how well they match: it orders equals, the larger first."""
-    return (entities["size"].rank("dense") / max(entities.height, 1) / 2000).to_numpy()
+    """Less than any difference in how well they match: it orders equals, by rank or else by size."""
+    return (entities["rank"].fill_null(entities["size"]).rank("dense") / max(entities.height, 1) / 2000).to_numpy()

@@ -51,7 +51,9 @@ def closest(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> dict[str
 def _weights(
     ledger: Ledger, scorer: RowScorer, members: pl.DataFrame, a: dict[str, Any], b: dict[str, Any]
 ) -> dict[str, Any]:
-    model, weighed = scorer.batch.model, scorer.weigh(a, [b])
+    ends = {"src": min(a["vid"], b["vid"]), "dst": max(a["vid"], b["vid"])}
+    affinity = ledger.scan(schema.AFFINITIES).filter(**ends).select(pl.col("affinity").sum()).collect().item() / 1000
+    model, weighed = scorer.batch.model, scorer.weigh(a, [b], affinity)
     keys = [members.filter(vid=row["vid"]).select("source", "id").row(0) for row in (a, b)]
     records = [ledger.scan(schema.records(source)).filter(id=value).collect().to_dicts()[0] for source, value in keys]
     fields: list[dict[str, Any]] = []
@@ -74,6 +76,9 @@ def _weights(
         agreement = "missing" if level == MISSING else field.levels[level].name
         weight = round(math.log(weighed.by_field[at, 0]), 3)
         fields.append({"field": field.name, "left": left, "right": right, "level": agreement, "weight": weight})
+    if affinity:
+        agreement = "neighbours in common" if affinity > 0 else "other neighbours"
+        fields.append({"field": "references", "left": None, "right": None, "level": agreement, "weight": affinity})
     score, prior = (
         round(float(classify(model.classifier, weighed.unsupervised, weighed.by_field)[0]), 3),
         round(math.log(model.odds), 3),
@@ -87,7 +92,8 @@ def _weights(
         "adjustment": round(score - prior - sum(field["weight"] for field in fields), 3),
         "fields": fields,
         "against": bool(SILENT < weighed.scores["telling"][0] < 0),
-        "compared": _were_compared(ledger, scorer.batch, members.filter(vid=a["vid"])["type"][0], a["vid"], b["vid"]),
+        "compared": bool(affinity)
+        or _were_compared(ledger, scorer.batch, members.filter(vid=a["vid"])["type"][0], a["vid"], b["vid"]),
     }
 
 

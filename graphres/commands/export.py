@@ -10,8 +10,9 @@ from graphres.errors import GraphresError
 
 if TYPE_CHECKING:
     from graphres.ledger.ledger import Ledger
+    from graphres.publish.knowledge import Knowledge
 
-TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected", "graph")
+TABLES = ("members", "entities", "changes", "references", "provenance", "pruned", "refused", "rejected", "graph")
 
 
 @click.command()
@@ -22,12 +23,14 @@ TABLES = ("members", "entities", "changes", "pruned", "refused", "rejected", "gr
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A .csv, .tsv, .parquet, .jsonl or .json file.",
+    help="A .csv, .tsv, .parquet, .jsonl or .json file; for entities also .nt or .ttl.",
 )
 @click.option(
     "--since", type=click.IntRange(0, 2**31), metavar="RUN", help="For changes: those of every run after this one."
 )
 @click.option("--consented", is_flag=True, help="For members or entities: only those whose consent is yes.")
+@click.option("--hops", type=click.IntRange(0, 5), help="For entities: JSON Lines, with references nested this deep.")
+@click.option("--base", metavar="IRI", default="urn:graphres:", show_default=True, help="For RDF: how each IRI starts.")
 @json_option
 def export(
     table: str,
@@ -36,6 +39,8 @@ def export(
     output: Path | None,
     since: int | None,
     consented: bool,
+    hops: int | None,
+    base: str,
     as_json: bool,
 ) -> None:
     """Write a table of the last run, as CSV on standard output or to a file; or an entity's graph, as GraphML.
@@ -46,6 +51,8 @@ def export(
         raise click.UsageError("--since goes with `export changes`.")
     if (table == "graph") != bool(ref):
         raise click.UsageError("`export graph` takes a REF, and the tables take none.")
+    if hops is not None and (table != "entities" or (output and output.suffix.lower() not in (".jsonl", ".ndjson"))):
+        raise click.UsageError("--hops goes with `export entities`, to a .jsonl file or standard output.")
     if consented and table not in ("members", "entities"):
         raise click.UsageError("--consented goes with `export members` or `export entities`.")
     from graphres.ledger.ledger import Ledger
@@ -56,6 +63,12 @@ def export(
     if output and config.owns(output):
         raise GraphresError(f"{output} is a source of this project, or in its store. Name another file with -o.")
     ledger = Ledger.published(config.locate(config.store))
+    extension = output.suffix.lower().lstrip(".") if output else ""
+    exporters = {"nt": "nt", "ttl": "ttl"} | {key.lower().lstrip("."): name for key, name in config.exporters.items()}
+    if table == "entities" and (exporter := "nested" if hops is not None else exporters.get(extension)):
+        from graphres.publish.knowledge import knowledge
+
+        return _export_knowledge(knowledge(ledger, consented=consented, hops=hops or 0, base=base), exporter, output)
     if ref:
         return _export_graph(ledger, ref, output)
     frame = (
@@ -67,6 +80,19 @@ def export(
     else:
         click.echo((frame.write_json() + "\n" if as_json else as_csv(frame)).encode(), nl=False)
     return None
+
+
+def _export_knowledge(knowledge: "Knowledge", exporter: str, output: Path | None) -> None:
+    import tempfile
+
+    from graphres.publish.knowledge import export
+
+    with tempfile.TemporaryDirectory() as folder:
+        export(knowledge, exporter, output or Path(folder, "out"))
+        if output:
+            click.echo(f"Wrote {knowledge.entities.height:,} entities to {output}.", err=True)
+        else:
+            click.echo(Path(folder, "out").read_bytes(), nl=False)
 
 
 def _export_graph(ledger: "Ledger", ref: str, output: Path | None) -> None:

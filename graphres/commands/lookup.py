@@ -65,6 +65,14 @@ def print_entity(answer: dict[str, Any]) -> None:
     table(["", ""], members[:SHOWN_MEMBERS], header=False)
     if len(members) > SHOWN_MEMBERS:
         say(f"  and {len(members) - SHOWN_MEMBERS:,} more (--json lists all)")
+    for key, title in {"references": "Refers to", "referred_by": "Referred to by"}.items():
+        if answer.get(key):
+            heading(f"{title} {counted(answer[f'{key}_count'], 'entity', 'entities')}")
+            table(
+                [""] * 3,
+                [[row["relation"], row["pid"], row["name"]] for row in answer[key][:SHOWN_MEMBERS]],
+                header=False,
+            )
     if answer.get("refused"):
         heading("Refused merges")
         rows = [
@@ -85,6 +93,11 @@ def print_history(answer: dict[str, Any]) -> None:
         for row in answer["changes"]
     ]
     table(["run", "as of", "PID", "change"], rows)
+    if answer["values"]:
+        heading("Earlier values")
+        table(
+            ["field", "value", "until run"], [[row["field"], row["value"], row["to_run"]] for row in answer["values"]]
+        )
     if answer["tenure"]:
         heading("PIDs held")
         spells = [[row["level"], row["pid"], row["from_run"], row["to_run"] or "now"] for row in answer["tenure"]]

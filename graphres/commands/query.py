@@ -18,7 +18,7 @@ from graphres.commands.options import config_option, engine_option, json_option,
 )
 @json_option
 def query(cypher: str, config_file: Path, engine: str | None, max_rows: int, timeout: int, as_json: bool) -> None:
-    """Run a read-only Cypher query on the graph.
+    """Run a read-only query on the graph: Cypher, or GSQL on TigerGraph.
 
     Example: graphres query "MATCH (e:Entity) RETURN e.pid, e.size ORDER BY e.size DESC LIMIT 5"
     """

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from graphres.config.values import Count, Duration, Section
+from graphres.config.values import Count, Duration, Section, Text
 
 Level = Literal["entity", "household"]
 Shared = Literal["most", "last", "first", "nobody"]
@@ -19,6 +19,7 @@ class IdentifierType(Section):
     max_people: Count = 15  # a household identifier that more people use is a hub
     shared: Shared = "most"
     ttl: Duration | None = None
+    normaliser: Text | None = None  # by default, the built-in one of the type's name
     blocked: list[str] = Field(default_factory=list)
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 import polars as pl
 
 from graphres.config import Config, RecordsSource
+from graphres.config.values import folded
 from graphres.errors import GraphresError
 from graphres.matching.align import COLUMN_KINDS, align
 from graphres.matching.infer import Profile, infer_kind
 from graphres.matching.model import MatchField
 from graphres.pipeline.one_shot import read_inputs
 from graphres.read.rows import stored
-from graphres.read.table import Table, folded
+from graphres.read.table import Table
 
 _IDENTIFIERS = {
     "cookie": r"cookie|anon|visitor|clientid",

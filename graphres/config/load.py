@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from graphres import plugins
 from graphres.config.identifiers import IdentifierType
-from graphres.config.model import Config, LinksSource, MatchesSource, RecordsSource, Rule, Settings
+from graphres.config.model import Config, FieldSettings, LinksSource, MatchesSource, Rank, RecordsSource, Rule, Settings
 from graphres.errors import GraphresError, suggestion
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -34,6 +35,8 @@ def load_config(file: Path) -> Config:
         # A misspelt key is also a missing one, and the misspelling is the better thing to hear about.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise GraphresError(f"{file}: {_reword(first)}") from None
+    if settings.plugins or settings.exporters:
+        plugins.look_in(file.parent)
     return Config.model_construct(file=file, **{key: getattr(settings, key) for key in Settings.model_fields})
 
 
@@ -59,6 +62,10 @@ def _reword(fault: ErrorDetails) -> str:
         section = _KINDS[path.pop(2)]
     elif len(path) > 2 and path[0] == "identifiers":
         section = IdentifierType
+    elif len(path) > 2 and path[0] == "fields":
+        section = FieldSettings
+    elif len(path) > 1 and path[0] == "rank":
+        section = Rank
     elif len(path) > 1 and path[0] == "rules":
         section, path[1] = Rule, str(int(path[1]) + 1)
     key = ".".join(path)

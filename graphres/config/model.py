@@ -7,35 +7,41 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from graphres.config.identifiers import BUILT_IN, IdentifierType, Shared
-from graphres.config.values import Count, Duration, Name, Section, Text
+from graphres.config.values import Count, Duration, Name, Section, Text, folded
 from graphres.errors import suggestion
 from graphres.matching.kinds import ColumnKind
+from graphres.plugins import Kind
 from graphres.s3 import is_s3
 
 DateOrder = Literal["dmy", "mdy"]
 Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each two in a row make a link
 
 
-class RecordsSource(Section):
+class FileSource(Section):
+    path: Text
+    reader: Text | None = None  # by default, that of the file's extension
+    rows: Text | None = None  # where they are in a JSON or XML feed
+
+
+class RecordsSource(FileSource):
     """A full snapshot of records."""
 
     kind: Literal["records"]
-    path: Text
     id: Text
     type: Name = "person"
     fields: dict[Text, Text] | None = None
     identifiers: Identifiers = Field(default_factory=dict)
+    references: Identifiers = Field(default_factory=dict)  # column = the source that it points into
     duplicate_free: StrictBool = False
     time: Text | None = None
     date_order: DateOrder | None = None
     consent: Text | None = None
 
 
-class LinksSource(Section):
+class LinksSource(FileSource):
     """Sightings: the identifiers in one row were seen together."""
 
     kind: Literal["links"]
-    path: Text
     identifiers: Annotated[Identifiers, Field(min_length=1)]
     time: Text | None = None
     date_order: DateOrder | None = None
@@ -43,11 +49,10 @@ class LinksSource(Section):
     retention: Duration | None = None
 
 
-class MatchesSource(Section):
+class MatchesSource(FileSource):
     """A snapshot of pairs of records that were scored elsewhere."""
 
     kind: Literal["matches"]
-    path: Text
     records: Annotated[list[Text], Field(min_length=1, max_length=2)]
     left: Text
     right: Text
@@ -77,6 +82,30 @@ class Rule(Section):
         return self
 
 
+class FieldSettings(Section):
+    """Each names a built-in function or a plugin."""
+
+    blend: Text = "most_frequent"
+    normaliser: Text | None = None
+    blocker: Text | None = None
+    comparison: Text | None = None
+
+
+_PLAIN_FIELD = FieldSettings()
+
+
+class Rank(Section):
+    factors: dict[Text, Annotated[float, Field(ge=0, le=1e6)]] = Field(default_factory=dict)  # by relation
+    order: Annotated[list[Annotated[list[Text], Field(min_length=2, max_length=1000)]], Field(max_length=1000)] = Field(
+        default_factory=list
+    )
+
+    @field_validator("order", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, list) and value and isinstance(value[0], str) else value
+
+
 class Settings(Section):
     """What the file says."""
 
@@ -91,6 +120,10 @@ class Settings(Section):
     identifiers: dict[Name, IdentifierType] = Field(default_factory=dict)
     rules: list[Rule] = Field(default_factory=list)
     kinds: dict[Text, ColumnKind] = Field(default_factory=dict)  # of fields, where inference is not to decide
+    fields: dict[Text, FieldSettings] = Field(default_factory=dict)
+    rank: Rank = Rank()
+    exporters: dict[Text, Text] = Field(default_factory=dict)  # by a file's extension
+    queries: dict[Text, Text] = Field(default_factory=dict)  # files, in place of the steps' own
 
     @field_validator("region")
     @classmethod
@@ -118,6 +151,14 @@ class Settings(Section):
                 hint = suggestion(name, self.types)
                 raise ValueError(f"no source has identifiers of the type in [identifiers.{name}].{hint}")
         records = self.of_kind(RecordsSource)
+        for name, pointing in records.items():
+            for target in set(pointing.references.values()) - set(records):
+                hint = suggestion(target, records)
+                raise ValueError(f'sources.{name}.references names "{target}", which is not a records source.{hint}')
+        for relation in set(self.rank.factors) - set(self.relations):
+            raise ValueError(
+                f'rank.factors names "{relation}", which is in no references.{suggestion(relation, self.relations)}'
+            )
         for name, source in self.of_kind(MatchesSource).items():
             for side in source.records:
                 if side not in records:
@@ -129,6 +170,31 @@ class Settings(Section):
 
     def of_kind(self, kind: type[S]) -> dict[str, S]:
         return {name: source for name, source in self.sources.items() if isinstance(source, kind)}
+
+    def field(self, name: str) -> FieldSettings:
+        return next((one for key, one in self.fields.items() if folded(key) == folded(name)), _PLAIN_FIELD)
+
+    def spelling(self, type_name: str) -> IdentifierType:
+        """What it takes to normalise a type of identifier, whether or not it is still in use, with nothing blocked."""
+        return IdentifierType(normaliser=self.identifiers.get(type_name, IdentifierType()).normaliser)
+
+    @cached_property
+    def relations(self) -> list[str]:
+        return sorted({column for source in self.of_kind(RecordsSource).values() for column in source.references})
+
+    @cached_property
+    def plugins(self) -> list[tuple[Kind, str]]:
+        """Every function that is named, but for exporters, which no run uses."""
+        named: list[tuple[Kind, str | None]] = [("reader", source.reader) for source in self.sources.values()]
+        named += [("normaliser", one.normaliser) for one in self.identifiers.values()]
+        for one in self.fields.values():
+            named += [
+                ("blender", one.blend),
+                ("normaliser", one.normaliser),
+                ("blocker", one.blocker),
+                ("comparison", one.comparison),
+            ]
+        return [(kind, name) for kind, name in named if name]
 
     @cached_property
     def matched(self) -> dict[str, list[str]]:
@@ -167,7 +233,7 @@ class Config(Settings):
     def to_store(self) -> dict[str, Any]:
         """All that a run's result depends on."""
         given = self.model_dump(
-            mode="json", exclude_unset=True, exclude={"file", "store", "output", "engine", "secret"}
+            mode="json", exclude_unset=True, exclude={"file", "store", "output", "engine", "secret", "exporters"}
         )
         return {**given, "region": self.region}
 

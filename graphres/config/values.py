@@ -36,3 +36,8 @@ Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(_wri
 Name = Annotated[str, AfterValidator(_name)]
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]
+
+
+def folded(name: str) -> str:
+    """Case and spacing do not count. In a path, / is a dot, and an attribute's @ may be left out."""
+    return "".join(name.casefold().replace("_", " ").replace("-", " ").replace("/", ".").replace("@", "").split())

@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config, LinksSource, RecordsSource
+from graphres.config.values import folded
 from graphres.errors import Gone, GraphresError, suggestion
 from graphres.ledger.journal import Key
 from graphres.normalise.identifiers import MAX_ID_CHARS, judged
 from graphres.normalise.times import UnclearOrder, parse_times
 from graphres.read.erased import Erased
+from graphres.read.nested import flattened
 from graphres.read.rows import stored
-from graphres.read.table import folded, json_text
 from graphres.scalar import One
 
 MAX_VALUE_CHARS = 10_000
@@ -71,8 +72,8 @@ def identifiers_in(config: Config, columns: Mapping[str, str], values: Mapping[s
 def _values(given: Mapping[str, Any], columns: list[str], *, strict: bool) -> dict[str, str]:
     spellings = {folded(column): column for column in columns} | {column: column for column in columns}
     values: dict[str, str] = {}
-    for key, value in given.items():
-        column, text = spellings.get(key) or spellings.get(folded(key)), (json_text(value) or "").strip()
+    for key, value in flattened(given).items():
+        column, text = spellings.get(key) or spellings.get(folded(key)), (value or "").strip()
         if column is None and strict:
             known = list(dict.fromkeys(columns))
             raise GraphresError(
@@ -91,9 +92,10 @@ def _time(source: RecordsSource | LinksSource, values: dict[str, str]) -> str | 
     if text is None:
         return None
     try:
-        time = parse_times(pl.Series([text]), source.date_order)[0]
+        times = parse_times(pl.Series([text]), source.date_order)
+        time = times.filter(times.dt.year().is_between(1, 9999)).first()
     except UnclearOrder:
         time = None
     if time is None:
         raise GraphresError(f'"{text[:40]}" in "{source.time}" is not a clear time. Write it as 2026-01-31T09:30:00Z.')
-    return str(time.isoformat())
+    return str(time)

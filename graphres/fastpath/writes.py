@@ -36,7 +36,7 @@ class FastPath:
             for name in self._config.of_kind(RecordsSource)
         }
         self._known, self._journal, self._lock = Known(ledger), Journal(ledger.path), threading.Lock()
-        self._position, self._barred = ledger.manifest.journal, set[str]()
+        self._position, self._barred = ledger.manifest.records_upto, set[str]()
         self._erased = Erased.of(ledger.path, self._journal)
         self._made: tuple[Entry, Features | None] | None = None
         self._catch_up()

@@ -43,7 +43,7 @@ def scorer_of(config: Config, ledger: Ledger, type_name: str | None) -> tuple[st
 
 def described(scorer: Scorer, pairs: pl.DataFrame) -> Array:
     """The classifier's inputs for these pairs. The first column is the unsupervised score."""
-    rows = scorer.batches(pairs, inputs)
+    rows = scorer.batches(pairs, lambda odds, by_field, _: inputs(odds, by_field))
     return np.vstack([np.empty((0, 1 + 2 * len(scorer.model.fields))), *rows])
 
 

@@ -11,7 +11,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -96,17 +96,27 @@ class Journal:
         """The keyed hash of each erased member, and whether others shared it."""
         return {mark: bool(shared) for mark, shared in self._execute("SELECT mark, shared FROM erased")}
 
-    def mentions(self) -> list[tuple[int, str, str]]:
-        return self._execute("SELECT position, source, id FROM mentions")
+    def mentions(self) -> list[tuple[int, Key]]:
+        return [(row[0], row[1:]) for row in self._execute("SELECT position, source, id FROM mentions")]
 
-    def erase(self, marks: Mapping[bytes, bool], pids: list[str], doomed: Callable[[], Iterable[int]]) -> None:
-        """Record an erasure, and delete the entries at the `doomed` positions."""
-        with self.transaction():
-            for mark, shared in marks.items():
-                self._execute("INSERT OR REPLACE INTO erased VALUES (?, ?)", mark, shared)
-            for position in doomed():
-                self._execute("DELETE FROM entries WHERE position = ?", position)
-            self.add("erasure", {"pids": pids}, {})
+    def remove(self, position: int) -> None:
+        self._execute("DELETE FROM entries WHERE position = ?", position)
+
+    def rewrite(self, entry: Entry, without: Iterable[Key]) -> None:
+        """Give an entry this body, which no longer names these members."""
+        self._execute(
+            "UPDATE entries SET body = ? WHERE position = ?", json.dumps(entry.body, ensure_ascii=False), entry.position
+        )
+        for key in without:
+            self._execute("DELETE FROM mentions WHERE position = ? AND source = ? AND id = ?", entry.position, *key)
+
+    def add_erasure(self, marks: Mapping[bytes, bool], pids: list[str]) -> None:
+        for mark, shared in marks.items():
+            self._execute("INSERT OR REPLACE INTO erased VALUES (?, ?)", mark, shared)
+        self.add("erasure", {"pids": pids}, {})
+
+    def erased_pids(self) -> list[str]:
+        return [pid for entry in self.entries("erasure") for pid in entry.body["pids"]]
 
     def scrub(self) -> None:
         """Leave nothing of a deleted entry in the file's free space or its log."""

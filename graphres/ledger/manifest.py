@@ -50,14 +50,17 @@ class State(BaseModel):
 class Manifest(State):
     format: int = FORMAT
     store: str  # names this store, so that a graph can say which one it belongs to
-    version: str = ""  # of the graphres that resolved it; a run by any other is a full one
+    version: str = ""  # of the graphres, plugins and queries that resolved it; a run by any other is a full one
     resolved: int = 0  # the last run that had anything to do, and so the one that the graph is stamped with
+    changed: int = 0  # and the last such that was not an erasure
     token: str = ""  # also in that stamp
     basis: str = ""  # a fingerprint of that run's inputs
     shards: int = 1  # that it worked in
     fingerprints: dict[str, str] = Field(default_factory=dict)  # of files, by their size, times and inode
     retracted: list[str] = Field(default_factory=list)  # those of the events files that are never to be read
     journal: int = 0  # the last entry that any run took in
+    factors: dict[str, float] = Field(default_factory=dict)  # of each relation, for `rank`
+    fitted_to: str = ""  # a fingerprint of the settings that gave them
     erased: int = 0  # the last erasure that is out of the tables
     history: list[State] = Field(default_factory=list)  # the runs before this one
     runs: list[dict[str, Any]] = Field(default_factory=list)  # each run's counts
@@ -77,4 +80,4 @@ class Manifest(State):
 
 def is_rewound(table: str) -> bool:
     """Whether a rollback restores it. Entities are blended again, and the rest are never rewound."""
-    return table.partition("/")[0] not in ("entities", "sightings", "pids", "tenure", "changes")
+    return table.partition("/")[0] not in ("entities", "sightings", "pids", "tenure", "changes", "values", "ranks")

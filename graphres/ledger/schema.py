@@ -56,6 +56,12 @@ ENTITIES = Table(
 EDITS = Table(  # the golden values that stewards have set
     "edits", ["vid", "field"], {"vid": pl.Int64, "field": pl.String, "value": pl.String, "decision": pl.Int64}
 )
+REFERENCES = Table("references", [*model.ENDS, "relation"], {"src": pl.Int64, "dst": pl.Int64, "relation": pl.String})
+AFFINITIES = Table("affinities", model.ENDS, {"src": pl.Int64, "dst": pl.Int64, "affinity": pl.Int64})
+RANKS = Table("ranks", ["vid"], {"vid": pl.Int64, "score": pl.Int64})  # of the leaders of entities that are referred to
+VALUES = Table(  # golden values that were replaced
+    "values", [], {"pid": pl.String, "field": pl.String, "value": pl.String, "to_run": pl.Int64}
+)
 UNSETTLED = Table("unsettled", ["vid"], {"vid": pl.Int64})  # members near an erasure, for the next run to look at
 PIDS = Table(
     "pids",
@@ -127,22 +133,6 @@ def scores(type_name: str) -> Table:
 
 
 def tables_named(names: Iterable[str]) -> list[Table]:
-    fixed = {
-        table.name: table
-        for table in (
-            MEMBERS,
-            LINKS,
-            MATCHES,
-            RULES,
-            REFUSALS,
-            ENTITIES,
-            EDITS,
-            UNSETTLED,
-            PIDS,
-            TENURE,
-            CHANGES,
-            REJECTED,
-        )
-    }
+    fixed = {table.name: table for table in globals().values() if isinstance(table, Table)}
     kinds = {make.__name__: make for make in (records, sightings, pairs, features, faults, scores)}
     return [fixed.get(name) or kinds[name.partition("/")[0]](name.partition("/")[2]) for name in names]

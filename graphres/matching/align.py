@@ -9,12 +9,13 @@ from typing import cast, get_args
 import polars as pl
 
 from graphres.config import Config, RecordsSource
+from graphres.config.values import folded
+from graphres.matching.custom import customised
 from graphres.matching.features import parse_code
 from graphres.matching.infer import Profile, infer_kind
 from graphres.matching.kinds import KINDS, TEXT_KINDS, ColumnKind, FieldKind
 from graphres.matching.model import Column, MatchField
 from graphres.read.rows import stored
-from graphres.read.table import folded
 
 SAMPLE_ROWS = 3_000
 MAX_FIELDS = 40
@@ -63,7 +64,7 @@ def align(config: Config, records: Mapping[str, pl.DataFrame]) -> list[MatchFiel
         fields.append(MatchField(name=name, kind=kind, columns=[column.column for column in slot.columns]))
     fields += _code_field(slots, [known.name for known in fields])
     by_kind = {kind: place for place, kind in enumerate(KINDS)}
-    return sorted(fields, key=lambda known: by_kind[known.kind])[:MAX_FIELDS]
+    return customised(config, sorted(fields, key=lambda known: by_kind[known.kind])[:MAX_FIELDS])
 
 
 def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.DataFrame) -> list[_Seen]:
@@ -74,7 +75,7 @@ def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.
     names = [column[1:] for column in frame.columns if column.startswith(":")]
     seen = []
     for column in (
-        [column for column in names if column not in (source.time, source.consent)]
+        [column for column in names if column not in (source.time, source.consent, *source.references)]
         if source.fields is None
         else source.fields
     ):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from graphres.frames import among, in_parallel
 from graphres.matching.compare import Records
+from graphres.matching.custom import block_key
 from graphres.matching.features import part
 from graphres.matching.kinds import TEXT_KINDS
 from graphres.matching.model import MatchField
@@ -18,6 +19,7 @@ from graphres.scalar import One, Values, where
 MAX_BLOCK = 200  # a block of more records is skipped, and reported
 ALL_PAIRS_BELOW = 500  # records: so few are all compared
 _MIXER = 0x9E3779B97F4A7C15  # odd, so that no bits of a hash are lost
+OWN_KEY = "its blocker"
 PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
 
 
@@ -42,6 +44,8 @@ def keys(fields: list[MatchField], column: Callable[[str], Values] = pl.col) -> 
             ways |= {"number and street": column(part(field, "number")).fill_null("") + street, "street": street}
         elif field.kind in TEXT_KINDS:
             ways["first 6 letters"] = value.str.head(6)
+        if field.blocker:
+            ways[OWN_KEY] = block_key(field.blocker, value)
         found |= {f"{field.name}: {way}" if way else field.name: key for way, key in ways.items()}
         if other := next((other for other in fields if other.name == field.swaps_with), None):
             swapped = column(other.column)

@@ -1,7 +1,7 @@
 """The pairs to compare in one run, and their scores."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -13,12 +13,15 @@ from graphres.frames import among, in_parallel, places_in
 from graphres.graph.model import CERTAIN_SCORE
 from graphres.matching import blocking
 from graphres.matching.classify import classify
-from graphres.matching.compare import Records
+from graphres.matching.compare import Compared, Records
 from graphres.matching.kinds import PERSONAL_KINDS
 from graphres.matching.model import TypeModel
 from graphres.matching.score import Array, identifying, log_odds, ratios
 
 BATCH = 50_000  # pairs compared at a time
+# Of the lack of neighbours in common, only this much counts against: it is enough for a record to share some with
+# one record of an entity, and its failures with all the others are not so many separate pieces of evidence.
+UNSHARED = 0.1
 SILENT = -CERTAIN_SCORE  # stands for no score, and is below any
 
 T = TypeVar("T")
@@ -106,12 +109,12 @@ class Scorer:
         return self.features[rows].select(src=first, dst="vid").filter(pl.col("src") != pl.col("dst"))
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Add the columns that `scores_of` gives."""
+        """Add the columns that `scores_of` gives. Pairs may have an `affinity`."""
         found = self.batches(pairs, lambda *odds: pl.DataFrame(scores_of(self.model, *odds)))
         return pairs.hstack(pl.concat([pl.DataFrame(schema={"score": pl.Int64, "telling": pl.Int64}), *found]))
 
-    def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array], T]) -> list[T]:
-        """What `use` makes of the unsupervised log-odds and each field's ratios, for each batch of pairs."""
+    def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array, Compared], T]) -> list[T]:
+        """What `use` makes of the unsupervised log-odds each field's ratios and its levels, for each batch of pairs."""
         if pairs.is_empty():
             return []
         blanked = [
@@ -123,19 +126,27 @@ class Scorer:
         places = places_in(features.select("vid"), involved.to_frame("vid"))
         rows = pl.DataFrame({"a": places[: pairs.height], "b": places[pairs.height :]})
 
+        rows = rows.with_columns(pairs.select("^affinity$"))
+
         def compare(batch: pl.DataFrame) -> T:
             compared = records.compare(batch)
+            compared = (
+                replace(compared, affinity=batch["affinity"].to_numpy() / 1000) if "affinity" in batch else compared
+            )
             by_field = ratios(self.model, compared)
-            return use(log_odds(self.model, by_field, compared.levels), by_field)
+            return use(log_odds(self.model, by_field, compared.levels, compared.affinity), by_field, compared)
 
         return in_parallel(compare, rows.iter_slices(BATCH))
 
 
-def scores_of(model: TypeModel, unsupervised: Array, by_field: Array) -> dict[str, NDArray[np.int64]]:
+def scores_of(
+    model: TypeModel, unsupervised: Array, by_field: Array, compared: Compared
+) -> dict[str, NDArray[np.int64]]:
     """Each pair's `score`, and the part of it that is `telling`: a pair is against only as far as its identifying
-    fields disagree. With too little to go on, that is SILENT."""
+    fields or its neighbours disagree. With too little to go on, that is SILENT."""
     score = _thousandths(classify(model.classifier, unsupervised, by_field))
-    doubt = _thousandths(np.log(np.minimum(by_field[identifying(model)], 1).prod(axis=0)))
+    unlike = 0 if compared.affinity is None else UNSHARED * np.minimum(compared.affinity, 0)
+    doubt = _thousandths(np.log(np.minimum(by_field[identifying(model)], 1).prod(axis=0)) + unlike)
     return {
         "score": score,
         "telling": np.where(score >= 0, score, np.where(doubt < 0, np.maximum(score, doubt), SILENT)),

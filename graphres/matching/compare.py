@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from graphres.matching import custom
 from graphres.matching.features import feature_columns, part
 from graphres.matching.kinds import KINDS, TEXT_KINDS, TEXT_STEPS
 from graphres.matching.levels import Pair, is_slip_in_text, level, may_be_alike_emails
@@ -28,6 +29,7 @@ class Compared:
     levels: NDArray[np.int8]
     counts: NDArray[np.float32]  # how many records hold the commoner of the two values
     similarities: dict[int, NDArray[np.float64]]  # of text fields, by their row
+    affinity: NDArray[np.float64] | None = None  # what references add to the log-odds, if they are weighed
 
     @classmethod
     def blank(cls, fields: int, pairs: int) -> Self:
@@ -81,10 +83,16 @@ class Records:
             is_open = both[field.column] != both[f"{field.column}'"]
             levels[:] = (is_open.cast(pl.Int8) * _different(field)).fill_null(MISSING).to_numpy()
             compared.counts[at] = both.select(pl.max_horizontal(pair.part("count"))).to_series().to_numpy()
-            if field.kind == "email":
+            if field.kind == "email" and not field.comparison:
                 is_open &= both.select(may_be_alike_emails(pair)).to_series()
             tested, places = both.lazy().filter(is_open), is_open.arg_true().to_numpy()
-            if field.kind in TEXT_KINDS:
+            if field.comparison:
+                alike = custom.similarity(field.comparison, *tested.select(pair.part()).collect())
+                # From 1, which is exact, through the kind's levels to 0.5, which is different.
+                levels[places] = np.ceil(np.minimum((1 - alike) * 2 * (_different(field) - 1), _different(field)))
+                levels[places[alike <= 0.5]] = _different(field)
+                levels[places] = np.maximum(levels[places], alike < 1)
+            elif field.kind in TEXT_KINDS:
                 is_slip = tested.select(is_slip_in_text(pair)).collect().to_series().to_numpy()
                 alike = compared.similarities[at] = np.ones(pairs.height)
                 alike[places] = self._similarity(field, pairs[places], is_slip)
@@ -119,15 +127,16 @@ def compare_rows(fields: list[MatchField], rows: int, row: Row, others: Sequence
             compared.levels[at, place] = _level_of_values(pair)
             compared.counts[at, place] = max(count.value for count in pair.part("count"))
     for at, field in enumerate(fields):
-        if field.kind in TEXT_KINDS:
-            texts = pl.DataFrame(
-                {field.column: [one[field.column] for one in (row, *others)]}, {field.column: pl.String}
-            )
+        if field.kind in TEXT_KINDS or field.comparison:
+            columns = dict.fromkeys(feature_columns([field]), pl.String)
+            texts = pl.DataFrame([[one[name] for name in columns] for one in (row, *others)], columns, orient="row")
             pairs = pl.DataFrame(
                 {"a": [0] * len(others), "b": range(1, texts.height)}, {"a": pl.UInt32, "b": pl.UInt32}
             )
             alone = Records([field.model_copy(update={"frequencies": {}})], texts, rows).compare(pairs)
-            compared.levels[at], compared.similarities[at] = alone.levels[0], alone.similarities[0]
+            compared.levels[at] = alone.levels[0]
+            if alone.similarities:
+                compared.similarities[at] = alone.similarities[0]
     return compared
 
 

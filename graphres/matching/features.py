@@ -82,6 +82,13 @@ def _normalised(
     fields: list[MatchField], source: str, rows: Mapping[str, Values], blank: Values
 ) -> tuple[dict[str, Values], list[tuple[str, FieldKind, Values]]]:
     """The features of a source's columns; and for each column, its kind and where it is not valid."""
+    own = {stored(one.name): field for field in fields if field.normaliser for one in _present(field, source, rows)}
+    rows = {
+        **rows,
+        **{
+            name: identifiers.named_normaliser(str(one.normaliser))(rows[name], one.region) for name, one in own.items()
+        },
+    }
     values, checks = _person(fields, source, rows, blank), []
     for field in fields:
         for column in _present(field, source, rows) if field.kind not in ("given_name", "family_name") else []:

@@ -52,10 +52,12 @@ class Matcher:
         for type_name in set(before.types) - set(self.model.types):
             for table in (schema.features, schema.faults, schema.scores):
                 self.draft.drop(table(type_name))
-        if self.model != before:
+        return pl.concat(found)
+
+    def keep_model(self) -> None:
+        if self.model != self.draft.base.model():
             self.draft.manifest.model = self.draft.write_model(self.model)
         self.draft.manifest.scored_with = self.draft.manifest.model
-        return pl.concat(found)
 
     def _match(self, type_name: str, names: list[str], frozen: TypeModel | None) -> pl.DataFrame:
         records = {name: self.draft.scan(schema.records(name)) for name in names}
@@ -156,10 +158,15 @@ class Matcher:
 
     def _fingerprint(self, names: list[str]) -> str:
         """Of the settings on which a model depends. When one changes, the model is made again."""
-        used = {"fields", "identifiers", "duplicate_free", "date_order", "time", "consent"}
+        used = {"fields", "identifiers", "duplicate_free", "date_order", "time", "consent", "references"}
         settings = [
             {name: self.config.sources[name].model_dump(include=used) for name in names},
             self.config.kinds,
             self.config.region,
+            {
+                name: one.model_dump(exclude={"blend"}, exclude_none=True)
+                for name, one in self.config.fields.items()
+                if one.model_fields_set - {"blend"}
+            },
         ]
         return fingerprint(settings)

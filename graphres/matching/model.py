@@ -28,6 +28,10 @@ class MatchField(BaseModel):
     kind: FieldKind
     columns: list[Column]  # within a source, the first that is filled counts
     swaps_with: str | None = None  # a field whose value people put in this one's place
+    normaliser: str | None = None  # these three are from the configuration
+    blocker: str | None = None
+    comparison: str | None = None
+    region: str = ""  # for that normaliser
     levels: list[Level] = Field(default_factory=list)
     filled: float = 0.0  # the share of records that had a value, to notice drift
     words: float = 0.0  # text: in a value, on average
@@ -73,6 +77,13 @@ class Classifier(BaseModel):
     parameters: dict[str, Any]
 
 
+class Linkage(BaseModel):
+    """What references say of a type's records. See `linked`."""
+
+    sharing: dict[str, float]  # by path: the chance that two records of one entity have a neighbour in common
+    name_alone: float  # the most odds that agreeing on one field alone can give
+
+
 class TypeModel(BaseModel):
     """The model of one entity type."""
 
@@ -87,6 +98,7 @@ class TypeModel(BaseModel):
     neighbours: list[str] = Field(default_factory=list)  # and with their nearest neighbours in these text fields
     circles: list[Circle] = Field(default_factory=list)
     classifier: Classifier | None = None
+    linkage: Linkage | None = None
     fields: list[MatchField]
 
 

@@ -12,7 +12,7 @@ SHARING = {"identifier": pl.Int64, "src": pl.Int64, "dst": pl.Int64}
 
 def two_steps_apart(matches: pl.DataFrame) -> pl.DataFrame:
     """Records that match the same record. If they differ, `cluster` needs to know."""
-    return _pairs_around(_both_ways(matches), MAX_MATCHES).select(ENDS)
+    return pairs_around(_both_ways(matches), MAX_MATCHES).select(ENDS)
 
 
 def sharing_an_identifier(
@@ -23,7 +23,7 @@ def sharing_an_identifier(
         return pl.DataFrame(schema=SHARING)
     identifiers = members.filter(kind="identifier", level="entity")["vid"]
     spokes = _both_ways(links).filter(among("end", records)).filter(among("centre", identifiers))
-    return _pairs_around(spokes, config.max_records).select(pl.col("centre").alias("identifier"), *ENDS)
+    return pairs_around(spokes, config.max_records).select(pl.col("centre").alias("identifier"), *ENDS)
 
 
 def placeholders(sharing: pl.DataFrame, matches: pl.DataFrame) -> pl.Series:
@@ -45,7 +45,8 @@ def _both_ways(edges: pl.DataFrame) -> pl.DataFrame:
     return both_ways(edges.select(ENDS)).select(centre="src", end="dst")
 
 
-def _pairs_around(spokes: pl.DataFrame, most: int) -> pl.DataFrame:
+def pairs_around(spokes: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Each two `end`s of a `centre` that has no more than `most`."""
     spokes = spokes.filter(pl.len().over("centre").is_between(2, most))
     pairs = spokes.join(spokes, on="centre").filter(pl.col("end") < pl.col("end_right"))
     return pairs.select("centre", *ordered_ends("end", "end_right"))

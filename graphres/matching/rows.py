@@ -1,7 +1,7 @@
 """Scores one record against a few, and finds those few, with the batch's model and without its cost for each call."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,12 +44,13 @@ class Weighed:
 class RowScorer:
     batch: Scorer
 
-    def weigh(self, row: Row, others: Sequence[Row]) -> Weighed:
+    def weigh(self, row: Row, others: Sequence[Row], affinity: float = 0) -> Weighed:
         model = self.batch.model
         compared = compare_rows(model.fields, model.rows, self._blanked(row), [*map(self._blanked, others)])
+        compared = replace(compared, affinity=np.full(len(others), affinity))
         by_field = ratios(model, compared)
-        unsupervised = log_odds(model, by_field, compared.levels)
-        return Weighed(compared, by_field, unsupervised, scores_of(model, unsupervised, by_field))
+        unsupervised = log_odds(model, by_field, compared.levels, compared.affinity)
+        return Weighed(compared, by_field, unsupervised, scores_of(model, unsupervised, by_field, compared))
 
     def blocks(self, row: Row) -> list[Block]:
         """The record's block under each rule; and, where the model seeks neighbours, one for each of its words."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphres.matching.compare import Compared
-from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS, TELLING_KINDS, TEXT_STEPS
+from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS, PERSONAL_KINDS, TELLING_KINDS, TEXT_STEPS
 from graphres.matching.model import Circle, MatchField, TypeModel
 
 RARE = 20  # the most duplicates of one record that are allowed for when a value is counted
@@ -76,9 +76,26 @@ def match_odds(model: TypeModel, by_field: Array) -> Array:
     return np.asarray(np.where((by_field[identifying(model)] > 1).any(axis=0), odds, np.minimum(odds, 0.01)))
 
 
-def log_odds(model: TypeModel, by_field: Array, levels: NDArray[np.int8]) -> Array:
-    """Of being one entity, against being strangers or of any circle."""
-    apart = 1 + sum(
-        (circle_odds(model, circle, by_field, levels) for circle in model.circles), np.zeros(by_field.shape[1])
+def is_ambiguous(model: TypeModel, by_field: Array) -> NDArray[np.bool]:
+    """Where two records have only one thing in common, such as a name, and it is not an email, phone or ID."""
+    kinds, agrees = np.array([field.kind for field in model.fields]), by_field > 3
+    is_name = np.isin(kinds, ("given_name", "family_name"))
+    things = agrees[is_name].any(axis=0) + agrees[~is_name & (kinds != "code")].sum(axis=0)
+    return np.asarray((things <= 1) & ~agrees[np.isin(kinds, PERSONAL_KINDS)].any(axis=0))
+
+
+def log_odds(model: TypeModel, by_field: Array, levels: NDArray[np.int8], affinity: Array | None = None) -> Array:
+    """Of being one entity, against being strangers or of any circle. `affinity` is in log-odds: see `linked`."""
+    odds, circles = (
+        match_odds(model, by_field),
+        {one.name: circle_odds(model, one, by_field, levels) for one in model.circles},
     )
-    return np.asarray(np.log(match_odds(model, by_field) / apart))
+    apart = 1 + sum(circles.values(), np.zeros(by_field.shape[1]))
+    if affinity is None or not model.linkage:
+        return np.asarray(np.log(odds / apart))
+    # Relatives and lookalikes have neighbours in common as matches do. Only namesakes are told from a match by them.
+    namesakes = {"namesakes", *(f"same {field.name}" for field in model.fields)}
+    kin = sum((each for name, each in circles.items() if name not in namesakes), np.zeros(len(odds)))
+    apart = np.where(is_ambiguous(model, by_field), np.maximum(apart, odds / model.linkage.name_alone), apart)
+    ratio = np.exp(np.where((by_field[identifying(model)] > 1).any(axis=0), affinity, np.minimum(affinity, 0)))
+    return np.asarray(np.log(odds * ratio / (apart + kin * np.maximum(ratio - 1, 0))))

@@ -48,6 +48,8 @@ def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[
 
     likely = chances > 0.2
     model.rules = learn_rules.choose_rules(rules, pairs.filter(likely), chances[likely], rows, scale)
+    own = ([f"{field.name}: {blocking.OWN_KEY}"] for field in fields if field.blocker)
+    model.rules += [rule for rule in own if rule not in model.rules]
     return model
 
 

@@ -2,14 +2,16 @@
 
 import ipaddress
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 import polars as pl
 
+from graphres import plugins
 from graphres.config import IdentifierType
 from graphres.normalise import placeholders
 from graphres.normalise.addresses import abbreviated
-from graphres.scalar import One, Values, where
+from graphres.normalise.names import words
+from graphres.scalar import One, Values, where, where_filled
 
 MAX_ID_CHARS = 1_000
 
@@ -91,6 +93,12 @@ _TYPES: dict[str, tuple[Normaliser, Callable[[Values], Values]]] = {
 }
 
 
+def named_normaliser(name: str) -> Normaliser:
+    built_in = {kind: functions[0] for kind, functions in _TYPES.items()} | {"words": lambda values, _: words(values)}
+    function = plugins.find("normaliser", name, built_in, plugins.column_of(pl.String))
+    return lambda values, region: where_filled(function, values, region)
+
+
 def normalise(values: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
     """(raw, value, reason) for each distinct value. One that must link nothing has a reason and no value."""
     raw = values.drop_nulls().unique()
@@ -101,6 +109,8 @@ def normalise(values: pl.Series, type_name: str, settings: IdentifierType, regio
 def judged(raw: Values, type_name: str, settings: IdentifierType, region: str) -> tuple[Values, Values]:
     """The value and the reason, for text that is not null."""
     normaliser, is_dummy = _TYPES.get(type_name, (other, lambda value: value.is_null()))
+    if settings.normaliser:
+        normaliser = named_normaliser(settings.normaliser)
     value = normaliser(raw.str.head(MAX_ID_CHARS), region)
     reason = None
     if settings.blocked:
@@ -113,7 +123,7 @@ def judged(raw: Values, type_name: str, settings: IdentifierType, region: str) -
     return where(reason.is_null(), value), reason
 
 
-@cache
+@lru_cache(64)
 def _blocked(values: tuple[str, ...], normaliser: Normaliser, region: str) -> frozenset[str]:
     written = pl.Series(values, dtype=pl.String).str.strip_chars()
     return frozenset(pl.concat([written, normaliser(written, region).drop_nulls()]).str.to_lowercase())

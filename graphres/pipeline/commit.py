@@ -32,7 +32,8 @@ class NextRun:
 
     def has_work(self) -> None:
         """Its graph will differ from the last run's."""
-        self.draft.manifest.resolved, self.draft.manifest.token = self.draft.manifest.run, secrets.token_hex(8)
+        manifest = self.draft.manifest
+        manifest.resolved, manifest.changed, manifest.token = manifest.run, manifest.run, secrets.token_hex(8)
 
     def report(self, *, published: bool) -> dict[str, Any]:
         return self.facts | {"published": published} | report.timing(self.progress, self._started)

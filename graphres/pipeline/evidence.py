@@ -1,5 +1,6 @@
 """From the sources to the graph that should exist: members, links, scored pairs and rules."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,16 @@ from graphres.graph.model import CERTAIN_SCORE, ENDS, MATCHES, Graph
 from graphres.ledger import schema
 from graphres.ledger.lineage import Wishes
 from graphres.matching import related
+from graphres.matching.custom import check_names
 from graphres.matching.matcher import Matcher
 from graphres.matching.rules import apply_rules
+from graphres.pipeline.linking import link
 from graphres.pipeline.wishes import put_edits, wishes_of, with_decisions
 from graphres.progress import Progress
 from graphres.read.consent import with_answers
+from graphres.read.references import build_references
 from graphres.read.sources import Reading
+from graphres.steps.job import Job
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Evidence:
     facts: dict[str, Any]  # for the run's report
 
 
-def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -> Evidence:
+def gather(job: Job, reading: Reading, progress: Progress, *, full: bool, retrain: bool) -> Evidence:
     config, draft, remarks = reading.config, reading.draft, reading.remarks
     with progress.step("read"):
         tables = reading.rows()
@@ -35,20 +40,32 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         members, gone = build_members(config, tables, draft.base.table(schema.MEMBERS))
         links = build_links(config, tables, members)
         given = reading.pairs(members)
-        members, inbox = with_answers(members, tables), reading.inbox
+        members, inbox = with_answers(members, tables, draft.base.table(schema.MEMBERS)), reading.inbox
         labels = located(inbox.labels, members.filter(kind="record")).drop_nulls()
     matcher = Matcher(config, draft, members, gone, links, labels, progress, full=full, retrain=retrain)
     # A score that the user supplies outranks the model's, and a label outranks both.
     answered = labels.select(
         *ENDS, score=pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
     )
-    scored = _over(matcher.matches(), answered)
-    matches = _over(_over(scored, strongest(given)), answered)
-    members = members.with_columns(placeholder=among("vid", related.placeholders(matcher.sharing, scored)))
+    given = _over(strongest(given), answered)
 
-    evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
-    ruled = apply_rules(config, matcher.scorers, evidence, remarks.notices)
-    rules = with_decisions(ruled, inbox, members)
+    def graph_with(modelled: pl.DataFrame, notices: list[str] | None = None) -> Graph:
+        scored = _over(modelled, answered)
+        matches = _over(scored, given).select(*MATCHES)
+        evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
+        ruled = apply_rules(config, matcher.scorers, evidence, [] if notices is None else notices)
+        judged = members.with_columns(placeholder=among("vid", related.placeholders(matcher.sharing, scored)))
+        return Graph(judged, links, matches, with_decisions(ruled, inbox, members))
+
+    modelled, references = matcher.matches(), build_references(config, draft, members, remarks)
+    with progress.step("refer") if config.relations else nullcontext():
+        if config.relations:
+            job.engine.begin(draft.manifest.store)
+        modelled, affinities = link(job, config, matcher.scorers, modelled, references, graph_with)
+        draft.put(schema.AFFINITIES, affinities)
+        draft.put(schema.REFERENCES, references)
+    graph = graph_with(modelled, remarks.notices)
+    matcher.keep_model()
     wishes, concerned = wishes_of(draft, inbox)
     unsettled = pl.concat([concerned, put_edits(draft, inbox, members), draft.base.table(schema.UNSETTLED)["vid"]])
     draft.drop(schema.UNSETTLED)
@@ -57,6 +74,8 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         for (source, column), faults in draft.table(schema.faults(type_name)).group_by("source", "column"):
             remarks.reject(str(source), str(column), faults.with_columns(count=1))
     reading.share_field_names(matcher.model)
+    blended = [name for state in draft.manifest.sources.values() for pair in state.fields.items() for name in pair]
+    check_names(config, [*blended, *(one.name for model in matcher.model.types.values() for one in model.fields)])
     draft.put(schema.REJECTED, remarks.rejected)
     records = sum(table.frame.height for table in tables if "id" in table.sources)
     facts = matcher.facts | {
@@ -66,7 +85,7 @@ def gather(reading: Reading, progress: Progress, *, full: bool, retrain: bool) -
         "suppressed": inbox.erased.dropped,
         "notices": remarks.notices + matcher.notices,
     }
-    return Evidence(Graph(members, links, matches.select(*MATCHES), rules), wishes, unsettled, facts)
+    return Evidence(graph, wishes, unsettled, facts)
 
 
 def _over(matches: pl.DataFrame, overriding: pl.DataFrame) -> pl.DataFrame:

@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config, RecordsSource
+from graphres.config.values import folded
 from graphres.errors import GraphresError
 from graphres.pipeline.options import Options
 from graphres.pipeline.run import run
 from graphres.progress import Progress
 from graphres.read.delimited import LINE
-from graphres.read.table import Table, folded, read_table, stem
+from graphres.read.table import Table, read_table, stem
 
 _ROW = "graphres row"
 

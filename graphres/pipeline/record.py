@@ -8,7 +8,7 @@ from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.pipeline.placement import Placement
 from graphres.pipeline.verify import verify
-from graphres.publish.changes import list_changes
+from graphres.publish.changes import record_changes
 from graphres.publish.entities import blend_groups, edited_records
 
 
@@ -27,8 +27,7 @@ def record(draft: Draft, placement: Placement, difference: Difference) -> None:
     else:  # other fields: all entities have been blended again
         draft.replace(schema.ENTITIES, entities.lazy())
     draft.put(schema.REFUSALS, refusals(placement))
-    changes = list_changes(pl.concat(placement.changes), (members, were), (entities, replaced))
-    draft.append(schema.CHANGES, changes.with_columns(run=draft.manifest.run))
+    record_changes(draft, pl.concat(placement.changes), (members, were), (entities, replaced))
 
 
 def refusals(placement: Placement) -> pl.DataFrame:

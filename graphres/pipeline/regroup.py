@@ -4,13 +4,15 @@ from typing import Any
 
 import polars as pl
 
+from graphres.config import Config
 from graphres.engines import open_engine
 from graphres.frames import among
 from graphres.graph.model import IS_ANCHOR
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.lineage import COLUMNS, Lineage, Wishes
-from graphres.publish.changes import list_changes
+from graphres.pipeline.ranking import put_ranks
+from graphres.publish.changes import record_changes
 from graphres.publish.entities import blend_groups, entities_of, with_consent
 from graphres.steps.job import Job
 
@@ -40,7 +42,8 @@ def regroup(draft: Draft, members: pl.DataFrame, barred: pl.Series) -> dict[str,
             holders = members.drop(pid, since).join(past.select("digest", pid, since), on="digest", how="left")
             lineages.append(Lineage(draft, level, holders, departed, Wishes(pins, barred=barred)))
             members = lineages[-1].carry(Job(engine), draft.secret())
-    draft.put(schema.MEMBERS, members)
+        draft.put(schema.MEMBERS, members)
+        put_ranks(Job(engine), draft, Config.stored(draft.manifest.settings), [])
 
     leaders = members.select("pid", "household_pid", leader="vid")
     entities = (
@@ -48,8 +51,7 @@ def regroup(draft: Draft, members: pl.DataFrame, barred: pl.Series) -> dict[str,
     )
     draft.replace(schema.ENTITIES, entities.lazy())
     lineage = pl.concat(one.changes for one in lineages)
-    changes = list_changes(lineage, (members, past), (entities, draft.base.table(schema.ENTITIES)))
-    draft.append(schema.CHANGES, changes.with_columns(run=draft.manifest.run))
+    record_changes(draft, lineage, (members, past), (entities, draft.base.table(schema.ENTITIES)))
     records = members.filter(kind="record").height
     return {
         "members": members.height,

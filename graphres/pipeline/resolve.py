@@ -1,5 +1,6 @@
 """The body of a run that has something to do: evidence, the steps, and the ledger's new rows."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from graphres.memory import shards_for
 from graphres.pipeline.evidence import gather
 from graphres.pipeline.options import Options
 from graphres.pipeline.placement import Placement
+from graphres.pipeline.ranking import put_ranks
 from graphres.pipeline.record import record
 from graphres.pipeline.unfinished import unfinished_picture
 from graphres.progress import Progress
@@ -22,7 +24,7 @@ from graphres.steps.resolve import Stopped
 def resolve(engine: Engine, reading: Reading, secret: bytes, options: Options, progress: Progress) -> dict[str, Any]:
     """Returns facts for the report. With `--until`, the graph is made to show that step's result instead."""
     draft = reading.draft
-    evidence = gather(reading, progress, full=options.full, retrain=options.retrain)
+    evidence = gather(Job(engine, options.shards or 1), reading, progress, full=options.full, retrain=options.retrain)
     graph = evidence.graph
     with progress.step("diff"):
         old = draft.base.graph()
@@ -45,6 +47,8 @@ def resolve(engine: Engine, reading: Reading, secret: bytes, options: Options, p
         record(draft, placement, difference)
         for table in schema.tables_named(draft.manifest.tables) if options.full else []:
             draft.compact(table)
+    with progress.step("rank") if reading.config.relations else nullcontext():
+        put_ranks(job, draft, reading.config, evidence.facts["notices"], refit=options.retrain)
     return {
         "full": full,
         "shards": job.shards,

@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from graphres import plugins
 from graphres.config import Config
 from graphres.config.load import expand
 from graphres.engines import open_engine
-from graphres.errors import TransientError
+from graphres.engines.cypher import ROOT
+from graphres.errors import GraphresError, TransientError, suggestion
+from graphres.ledger.manifest import fingerprint
 from graphres.ledger.writer import writing
 from graphres.pipeline.commit import NextRun
 from graphres.pipeline.options import Options
@@ -43,7 +46,8 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         engine.check(ledger.manifest.store)  # first, so that a wrong password is told at once
         coming = NextRun(ledger, as_of, progress)
         manifest = coming.draft.manifest
-        manifest.version = version("graphres")
+        engine.replaced = _own_queries(config)
+        manifest.version = f"{version('graphres')} {fingerprint(plugins.digest(config.plugins), engine.replaced)}"
         if manifest.version != ledger.manifest.version:  # whose normalisers and steps may have differed
             options = replace(options, full=True)
         with progress.step("find"):
@@ -58,3 +62,18 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
             manifest.basis = reading.basis()
             ledger.forget()
         return coming.publish(engine, outputs)
+
+
+def _own_queries(config: Config) -> dict[str, str]:
+    for name in config.queries:
+        if name not in (known := _step_queries()):
+            raise GraphresError(
+                f'{config.file}: [queries] names "{name}", which is not a query of a step.'
+                f"{suggestion(name, known)} They are: {', '.join(known)}."
+            )
+    return {name: config.locate(file).read_text(encoding="utf-8-sig") for name, file in config.queries.items()}
+
+
+def _step_queries() -> list[str]:
+    files = (ROOT / "queries" / "cypher").glob("*/*.cypher")
+    return sorted(f"{file.parent.name}/{file.stem}" for file in files if file.parent.name != "graph")

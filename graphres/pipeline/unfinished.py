@@ -39,6 +39,8 @@ def unfinished_picture(placement: Placement, until: str) -> Picture:
     elif until == "household.persist":
         members = _under(members, placement.members.with_columns(home="household_pid"), "home", "household_pid")
     edges = {name: frame.lazy() for name, frame in {**graph.edges, "REFUSED": refusals(placement)}.items()}
+    edges["REFERS_TO"] = pl.LazyFrame(schema=schema.REFERENCES.columns)
+    entities = entities.with_columns(rank=pl.lit(None, pl.Float64))
     stamp = Stamp.of(draft.manifest, f"stopped after {until}")
     return Picture(stamp, lambda: drawn(members.lazy(), entities.lazy(), edges, placement.job.shards))
 

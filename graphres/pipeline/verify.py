@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from graphres.errors import GraphresError
 from graphres.frames import all_distinct, among
 from graphres.graph.model import QUOTA
+from graphres.steps.check import refuse
 
 
 def verify(members: pl.DataFrame, entities: pl.DataFrame, arrived: pl.DataFrame, rules: pl.DataFrame) -> None:
@@ -30,9 +30,4 @@ def verify(members: pl.DataFrame, entities: pl.DataFrame, arrived: pl.DataFrame,
         "a limit is broken": (held["len"] > held["quota"] % QUOTA).any(),
         "an entity has two types": mixed,
     }
-    for fault, found in faults.items():
-        if found:
-            raise GraphresError(
-                f"The graph gave a wrong result ({fault}), so nothing was published. "
-                "Try `graphres run --full`, and please report this."
-            )
+    refuse(faults)

@@ -1,40 +1,98 @@
-"""One golden value for each field of an entity."""
+"""The golden value of each field of an entity.
 
+A blender takes a field's offers, as (label, value, source, id, time, run), and returns the rows that it chooses: for
+each `label`, which is an entity, the first counts. Offers come in order of precedence: the source listed first; then
+the latest, by the source's `time` and then by the `run` in which the record changed; then the smallest ID.
+"""
+
+import json
 from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from graphres import plugins
 from graphres.frames import among
-from graphres.ledger.manifest import SourceState
+from graphres.ledger.ledger import Ledger
 from graphres.normalise.placeholders import is_filler
+from graphres.read.nested import listed
 from graphres.read.rows import stored
 
+CHOSEN = {"label": pl.Int64, "value": pl.String, "source": pl.String, "id": pl.String}
+UNION = "union"  # all of whose rows count
 
-def blend(
-    records: Mapping[str, pl.DataFrame], sources: Mapping[str, SourceState]
-) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each field, with (label, value, source, id): each group's value, and the record that it came from.
 
-    `records` holds each source's rows with their group's `label`. The most frequent value wins, letter case aside;
-    then that of the source listed first; then the latest, by the source's time column and then by the run in which
-    the record changed; then that of the smallest ID. A filler such as "N/A" wins only if there is nothing else.
+def blend(ledger: Ledger, records: Mapping[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each field, with the CHOSEN columns: each group's value or values, and the record that each came from.
+
+    `records` holds each source's rows with their group's `label`. A filler such as "N/A" is offered only if there is
+    nothing else.
     """
     offers: dict[str, list[pl.LazyFrame]] = {}
-    for name, state in sources.items():
+    for name, state in ledger.manifest.sources.items():
         if state.fields:
             rows = records[name].sort("time", "run", "id", descending=[True, True, False], nulls_last=True).lazy()
             for column, field in state.fields.items():
-                offer = rows.select("label", pl.col(stored(column)).alias("value"), pl.lit(name).alias("source"), "id")
+                offer = rows.select(
+                    pl.col("label").cast(pl.Int64),
+                    pl.col(stored(column)).alias("value"),
+                    pl.lit(name).alias("source"),
+                    "id",
+                    "time",
+                    "run",
+                )
                 offers.setdefault(field, []).append(offer.drop_nulls("value"))
     for field, frames in offers.items():
-        yield field, _vote(pl.concat(frames).collect())
+        rule = ledger.config().field(field).blend
+        blender = plugins.find("blender", rule, _BLENDERS, lambda rows, _: rows.select(*CHOSEN).cast(CHOSEN))
+        offered = _without_fillers(pl.concat(frames).collect())
+        chosen = (blender(offered) if offered.height else offered).select(*CHOSEN)
+        yield field, chosen if rule == UNION else chosen.filter(pl.col("label").is_first_distinct())
 
 
-def _vote(offers: pl.DataFrame) -> pl.DataFrame:
-    """The offers are in order of precedence, which settles it unless a group has three of them, or a filler."""
-    fillers = offers.select(pl.col("value").unique()).filter(is_filler(pl.col("value")))["value"]
-    crowded = offers.group_by("label").len().filter(pl.col("len") > 2)["label"]
-    contested = among("label", pl.concat([crowded, offers.filter(among("value", fillers))["label"]]))
-    votes = pl.len().over("label", pl.col("value").str.to_lowercase()) * ~among("value", fillers)
-    ranked = offers.filter(contested).sort(votes, descending=True, maintain_order=True)
-    return pl.concat([offers.filter(~contested), ranked]).filter(pl.col("label").is_first_distinct())
+def golden(ledger: Ledger, field: str, chosen: pl.DataFrame) -> pl.DataFrame:
+    """One row for each label. A union's value is a JSON list, and its origin that of the first."""
+    if ledger.config().field(field).blend != UNION:
+        return chosen
+    groups = chosen.group_by("label").agg("value", pl.col("source", "id").first())
+    return groups.with_columns(
+        value=pl.Series(
+            [json.dumps(values, ensure_ascii=False) for values in groups["value"].to_list()], dtype=pl.String
+        )
+    )
+
+
+def _without_fillers(offers: pl.DataFrame) -> pl.DataFrame:
+    is_filled = ~among("value", offers.select(pl.col("value").unique()).filter(is_filler(pl.col("value")))["value"])
+    return (
+        offers if offers.select(is_filled.all()).item() else offers.filter(is_filled | ~is_filled.any().over("label"))
+    )
+
+
+def most_frequent(offers: pl.DataFrame) -> pl.DataFrame:
+    """Letter case aside. Precedence settles it unless a group has three offers."""
+    contested = among("label", offers.group_by("label").len().filter(pl.col("len") > 2)["label"])
+    votes = pl.len().over("label", pl.col("value").str.to_lowercase())
+    return pl.concat(
+        [offers.filter(~contested), offers.filter(contested).sort(votes, descending=True, maintain_order=True)]
+    )
+
+
+def union(offers: pl.DataFrame) -> pl.DataFrame:
+    """Each distinct value, letter case aside, in alphabetical order. A cell that is a list gives each of its own."""
+    values = pl.Series([listed(value) or [value] for value in offers["value"]], dtype=pl.List(pl.String))
+    lower = pl.col("value").str.to_lowercase()
+    return (
+        offers.with_columns(value=values)
+        .explode("value")
+        .filter(pl.struct("label", lower).is_first_distinct())
+        .sort(lower)
+    )
+
+
+_BLENDERS: dict[str, plugins.Function] = {
+    "most_frequent": most_frequent,
+    "longest": lambda offers: offers.sort(pl.col("value").str.len_chars(), descending=True, maintain_order=True),
+    "latest": lambda offers: offers.sort("time", "run", descending=True, nulls_last=True, maintain_order=True),
+    "priority": lambda offers: offers,
+    UNION: union,
+}

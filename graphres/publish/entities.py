@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from graphres.config.values import folded
 from graphres.frames import among
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.ledger import Ledger
-from graphres.publish.blend import blend
+from graphres.publish.blend import blend, golden
 from graphres.read.rows import stored
-from graphres.read.table import folded
 
 FEW_RECORDS = 100_000  # are quicker picked out as their file is read
 
@@ -48,6 +48,7 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     sources = {name: state for name, state in ledger.manifest.sources.items() if state.fields}
     fields = dict.fromkeys(stored(field) for state in sources.values() for field in state.fields.values())
     records = members.filter(kind="record").select("source", "id", label="leader", alone=pl.col("leader").is_unique())
+    is_plain = not any("blend" in one.model_fields_set for one in ledger.config().fields.values())
     frames, together = [pl.DataFrame(schema={"label": pl.Int64, **dict.fromkeys(fields, pl.String)})], {}
     for name, state in sources.items():
         own = records.filter(source=name)
@@ -55,12 +56,14 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
         table = table.filter(among("id", own["id"])) if own.height < FEW_RECORDS else table
         rows = (table if own.height else table.clear()).join(own.lazy(), on="id").collect()
         # Most records are alone, and are their own golden record if no two of their columns share a field.
-        is_golden = pl.col("alone") & (len(set(state.fields.values())) == len(state.fields))
+        is_golden = pl.col("alone") & (is_plain and len(set(state.fields.values())) == len(state.fields))
         frames.append(rows.filter(is_golden).select("label", **{stored(f): stored(c) for c, f in state.fields.items()}))
         together[name] = rows.filter(~is_golden)
     blended = pl.concat([frames[0].select("label"), *(rows.select("label") for rows in together.values())]).unique()
-    for field, golden in blend(together, sources):
-        blended = blended.join(golden.select("label", pl.col("value").alias(stored(field))), on="label", how="left")
+    for field, chosen in blend(ledger, together):
+        blended = blended.join(
+            golden(ledger, field, chosen).select("label", pl.col("value").alias(stored(field))), on="label", how="left"
+        )
     groups = pl.concat([*frames, blended], how="diagonal").rename({"label": "leader"})
     for (name,), edits in edits_of(ledger, members).group_by("field"):
         if stored(str(name)) in fields:
@@ -70,12 +73,13 @@ def blend_groups(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
 
 
 def edited_records(draft: Draft, members: pl.DataFrame) -> pl.DataFrame:
-    """Those of the members that are records whose values changed in this run. If the fields did, all of them."""
+    """The members that are records whose values changed in this run; all, if the fields or their rules did."""
     now, before = (
         [(name, state.fields) for name, state in ledger.manifest.sources.items() if state.fields]
         for ledger in (draft, draft.base)
     )
-    if now != before or members.is_empty():
+    rules = [(one.manifest.settings.get("fields"), one.manifest.version) for one in (draft, draft.base)]
+    if now != before or rules[0] != rules[1] or members.is_empty():
         return members.drop_nulls("pid")
     found = [members.clear()]
     for name, _ in now:

@@ -7,6 +7,7 @@ import polars as pl
 from graphres.engines import Picture, Stamp
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
+from graphres.publish import views
 from graphres.publish.entities import entity_name
 from graphres.steps.job import shard_of
 
@@ -21,7 +22,12 @@ def picture(ledger: Ledger) -> Picture:
             label="leader", home="household_pid", in_scope=pl.lit(None, pl.Boolean)
         )
         edges = {name: ledger.scan(table) for name, table in _EDGES.items()}
-        return drawn(members, ledger.scan(schema.ENTITIES), edges, ledger.manifest.shards)
+        return drawn(
+            members,
+            views.ranked(ledger),
+            edges | {"REFERS_TO": views.entity_references(ledger)},
+            ledger.manifest.shards,
+        )
 
     return Picture(Stamp.of(ledger.manifest), tables)
 
@@ -49,9 +55,8 @@ def drawn(
             "label",
             "in_scope",
         ),
-        "Entity": entities.select(pl.col("leader").alias("vid"), "pid", "type", "size", name=name),
+        "Entity": entities.select(pl.col("leader").alias("vid"), "pid", "type", "size", "rank", name=name),
         "Household": households,
-        "REFERS_TO": pl.LazyFrame(schema={"src": pl.Int64, "dst": pl.Int64, "relation": pl.String}),
         **edges,
         "MEMBER_OF": members.select(src="vid", dst="leader").drop_nulls(),
         "LIVES_IN": residents.select(src="vid", dst="home"),

@@ -6,6 +6,9 @@ from graphres.errors import GraphresError
 from graphres.frames import among, has_end_in
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
+from graphres.publish.blend import blend
+from graphres.publish.entities import edits_of
+from graphres.steps.rank import UNIT
 
 _ENTITY_COLUMNS = ("pid", "type", "size", "household_pid")
 
@@ -34,13 +37,65 @@ def has_consent(ledger: Ledger) -> bool:
     return any(source.get("consent") for source in ledger.manifest.settings["sources"].values())
 
 
+def has_references(ledger: Ledger) -> bool:
+    return any(source.get("references") for source in ledger.manifest.settings["sources"].values())
+
+
+def ranked(ledger: Ledger) -> pl.LazyFrame:
+    """The ledger's entities with their `rank`, which adds up to 1; null in a project with no references."""
+    entities = ledger.scan(schema.ENTITIES)
+    if not has_references(ledger):
+        return entities.with_columns(rank=pl.lit(None, pl.Float64))
+    scores = ledger.table(schema.RANKS)
+    total = int((scores["score"] - UNIT).sum()) + UNIT * entities.select(pl.len()).collect().item()
+    score = pl.col("leader").replace_strict(scores["vid"], scores["score"], default=UNIT, return_dtype=pl.Int64)
+    return entities.with_columns(rank=score / float(total))
+
+
+def entity_references(ledger: Ledger, of: str = "leader") -> pl.LazyFrame:
+    """(src, dst, relation), each end given by its entity's `leader` or `pid`."""
+    edges, members = ledger.scan(schema.REFERENCES), ledger.scan(schema.MEMBERS).select("vid", of)
+    for end in ("src", "dst"):
+        edges = edges.join(members, left_on=end, right_on="vid").with_columns(pl.col(of).alias(end)).drop(of)
+    return edges.unique()
+
+
+def references(ledger: Ledger) -> pl.LazyFrame:
+    return entity_references(ledger, "pid").select(pid="src", relation="relation", other_pid="dst").sort(pl.all())
+
+
+def provenance(ledger: Ledger) -> pl.LazyFrame:
+    """Each golden value, with the record or the steward's decision that it came from."""
+    members = ledger.table(schema.MEMBERS)
+    records = {
+        name: ledger.table(schema.records(name)).join(members.filter(source=name).select("id", label="leader"), on="id")
+        for name, state in ledger.manifest.sources.items()
+        if state.fields
+    }
+    edits = edits_of(ledger, members).select(
+        "field", "value", label="leader", source=pl.lit("steward"), id=pl.col("decision").cast(pl.String)
+    )
+    chosen = (
+        rows.with_columns(field=pl.lit(field)).join(edits, on=["label", "field"], how="anti")
+        for field, rows in blend(ledger, records)
+    )
+    rows = (
+        pl.concat([edits, *chosen], how="diagonal")
+        .drop_nulls("value")
+        .join(members.select("pid", label="vid"), on="label")
+    )
+    return rows.select("pid", "field", "value", "source", "id").sort(pl.all()).lazy()
+
+
 def table(ledger: Ledger, name: str, *, consented: bool) -> pl.LazyFrame:
     """By its name; if `consented`, only the members or entities whose consent is yes."""
     if consented and not has_consent(ledger):
         raise GraphresError(
             "No source of the last run has a `consent` column, so nobody has said yes. Name one, and run."
         )
-    rows = {view.__name__: view for view in (members, entities, pruned, refused, rejected)}[name](ledger)
+    rows = {view.__name__: view for view in (members, entities, references, provenance, pruned, refused, rejected)}[
+        name
+    ](ledger)
     return rows.filter(consent="yes") if consented else rows
 
 
@@ -56,8 +111,8 @@ def members(ledger: Ledger) -> pl.LazyFrame:
 
 def entities(ledger: Ledger) -> pl.LazyFrame:
     """A field whose name is taken by one of our columns gets the prefix `field_`."""
-    rows = ledger.scan(schema.ENTITIES).with_columns(CONSENT)
-    ours = [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger)]
+    rows = ranked(ledger).with_columns(CONSENT)
+    ours = [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger), *["rank"] * has_references(ledger)]
     fields = [column for column in rows.collect_schema() if column.startswith(":")]
     names = {}
     for column in fields:

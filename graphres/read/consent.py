@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from graphres.frames import among
 from graphres.normalise.placeholders import is_filler
 from graphres.read.rows import Remarks, Rows
 
@@ -23,8 +24,11 @@ def reject_unclear(remarks: Remarks, source: str, column: str, values: pl.LazyFr
     remarks.reject(source, column, unclear.with_columns(reason=pl.lit("neither yes nor no")).collect())
 
 
-def with_answers(members: pl.DataFrame, tables: list[Rows]) -> pl.DataFrame:
-    """Add `answer`. A row's answer is that of its record, or else of each of its identifiers. No wins a tie."""
+def with_answers(members: pl.DataFrame, tables: list[Rows], past: pl.DataFrame) -> pl.DataFrame:
+    """Add `answer`. A row's answer is that of its record, or else of each of its identifiers. No wins a tie.
+
+    A member's no stands until it answers again, even if its sighting does not.
+    """
     said = [
         table.frame.select(*TIMES, id=column, source=pl.lit(source)).drop_nulls("id")
         for table in tables
@@ -34,7 +38,8 @@ def with_answers(members: pl.DataFrame, tables: list[Rows]) -> pl.DataFrame:
     if not said:
         return members
     yes, no = (pl.col(name).max() for name in TIMES)
-    answer = pl.when(no.is_not_null()).then((yes > no).fill_null(False)).when(yes.is_not_null()).then(True)
-    answers = pl.concat(said).group_by("source", "id").agg(answer=answer)
+    latest = pl.when(no.is_not_null()).then((yes > no).fill_null(False)).when(yes.is_not_null()).then(True)
+    answers = pl.concat(said).group_by("source", "id").agg(answer=latest)
     found = members.select("source", "id").join(answers, on=["source", "id"], how="left", maintain_order="left")
-    return members.with_columns(answer=pl.when(level="entity").then(found["answer"]))
+    answer = pl.coalesce(pl.lit(found["answer"]), pl.when(among("vid", past.filter(answer=False)["vid"])).then(False))
+    return members.with_columns(answer=pl.when(level="entity").then(answer))

@@ -1,5 +1,6 @@
 """Keeps erased members out of whatever the sources deliver. The store knows them only by a keyed hash."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -13,6 +14,7 @@ from graphres.frames import among
 from graphres.graph.keys import digest_of, digests
 from graphres.ledger.journal import Journal, Key
 from graphres.normalise.identifiers import normalise
+from graphres.read.references import named_ids
 from graphres.read.rows import stored
 
 
@@ -46,13 +48,24 @@ class Erased:
         records that are known to be `others`', erased identifiers are blank."""
         if not self.marks:
             return rows
-        is_doomed, blanks = among("id", self._ids(name, rows["id"])), []
+        is_doomed, blanks = among("id", self._ids(name, rows["id"])), list[pl.Expr]()
         for column, type_name in source.identifiers.items():
             own, shared = self._spellings(config, rows, column, type_name)
             if config.types[type_name].strength == "strong":
                 is_doomed |= own & ~among("id", others)
             blanks.append(pl.when(~own, ~shared).then(stored(column)))
+        blanks += (
+            self._without_references(rows[stored(column)], target) for column, target in source.references.items()
+        )
         return self._without(rows, is_doomed).with_columns(blanks)
+
+    def _without_references(self, cells: pl.Series, target: str) -> pl.Expr:
+        whole = self._ids(target, cells.drop_nulls().unique())
+        named = named_ids(cells, whole)
+        is_erased = among("id", self._ids(target, named["id"].unique()))
+        left = named.filter(is_erased.any().over("cell")).group_by("cell").agg(pl.col("id").filter(~is_erased).sort())
+        texts = {cell: json.dumps(ids, ensure_ascii=False) if ids else None for cell, ids in left.rows()}
+        return pl.col(cells.name).replace(texts) if texts else pl.col(cells.name)
 
     def sightings(self, config: Config, columns: Mapping[str, str], rows: pl.DataFrame) -> pl.DataFrame:
         """Without those that have an erased person's identifier, or a shared one and nobody else's."""
@@ -82,7 +95,9 @@ class Erased:
 
     def _spellings(self, config: Config, rows: pl.DataFrame, column: str, type_name: str) -> tuple[pl.Expr, pl.Expr]:
         """Where a column holds an erased identifier that was its person's own, and where one that was shared."""
-        found = normalise(rows[stored(column)], type_name, IdentifierType(), config.region).drop_nulls("value")
+        found = normalise(rows[stored(column)], type_name, config.spelling(type_name), config.region).drop_nulls(
+            "value"
+        )
         shared = self.shares(digests(type_name, found["value"]))
         own, others = (among(stored(column), found["raw"].filter(mask)).fill_null(False) for mask in (~shared, shared))
         return own, others

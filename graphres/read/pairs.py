@@ -25,7 +25,7 @@ def read_pairs(config: Config, name: str, source: MatchesSource, paths: list[Pat
     named = {"left": source.left, "right": source.right} | ({"score": source.score} if source.score else {})
     frames = [pl.DataFrame(schema={"left": pl.String, "right": pl.String, "score": pl.Int64})]
     for path in paths:
-        table = read_table(path, list(named.values()))
+        table = read_table(path, list(named.values()), source.reader, source.rows)
         if table.columns:
             found = {key: table.frame[table.column(column, config.place(name, key))] for key, column in named.items()}
             chances = _probabilities(table, found["score"], config.place(name, "score")) if source.score else 1.0

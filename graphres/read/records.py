@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from graphres.config import Config, RecordsSource
+from graphres.config.values import folded
 from graphres.errors import GraphresError
 from graphres.frames import all_distinct
 from graphres.graph.model import TIME
@@ -12,7 +13,7 @@ from graphres.normalise.identifiers import MAX_ID_CHARS
 from graphres.read import consent
 from graphres.read.delimited import LINE
 from graphres.read.rows import Remarks, Rows, identifier_rows, read_times, stored, stored_column
-from graphres.read.table import Table, folded, read_table
+from graphres.read.table import Table, read_table
 
 RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's columns
 _FILE = "\0file"
@@ -26,7 +27,8 @@ def read_records(config: Config, name: str, source: RecordsSource, paths: list[P
         | dict.fromkeys(source.fields or {}, "fields")
     )
     named |= {column: key for key in ("time", "consent") if (column := getattr(source, key))}
-    tables = [table for path in paths if (table := read_table(path, list(named))).columns]
+    named |= dict.fromkeys(source.references, "references")
+    tables = [table for path in paths if (table := read_table(path, list(named), source.reader, source.rows)).columns]
     remarks.notices += [notice for table in tables for notice in table.notices]
     spelling = {folded(column): column for column in named}  # files may differ in the case of their headers
     frames = [pl.DataFrame(schema={**RECORDS, _FILE: pl.Int64, LINE: pl.Int64})]

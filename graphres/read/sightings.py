@@ -7,7 +7,7 @@ Stored sightings are only ever streamed: memory grows with the distinct combinat
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -107,8 +107,14 @@ class Sightings:
         if self.source.consent:
             text = stored_column(self.source.consent)
             consent.reject_unclear(remarks, self.name, self.source.consent, sightings.select("count", value=text))
-            answer = consent.answer_in(text)
-            totals |= zip(consent.TIMES, (pl.when(said).then(_SEEN).max() for said in (answer, ~answer)), strict=True)
+            # A yes from a clock that is years ahead would outrank every later no.
+            latest = max(self.as_of, datetime.now(UTC).replace(tzinfo=None)) + timedelta(days=366)
+            answer, is_credible = consent.answer_in(text), _SEEN.lt(latest)
+            totals |= zip(
+                consent.TIMES,
+                (pl.when(said).then(_SEEN).max() for said in (answer & is_credible, ~answer)),
+                strict=True,
+            )
         distinct = sightings.group_by(columns).agg(**totals)
         return identifier_rows(
             self.config, self.name, distinct.collect(engine="streaming"), self.source.identifiers, remarks
@@ -121,7 +127,7 @@ class Sightings:
         for new, type_name in self._columns.items():
             gone = (old for old, was in before.items() if was == type_name and old not in {*self._columns, *renames})
             if new not in before and (old := next(gone, None)):
-                latest = read_table(deliveries[-1].fetch(), [old, new]) if deliveries else None
+                latest = self._read(deliveries[-1], [old, new]) if deliveries else None
                 if not (latest and latest.find(old) and latest.find(new) and latest.find(old) != latest.find(new)):
                     renames[old] = new
         if set(self._columns) - set(before):
@@ -167,7 +173,7 @@ class Sightings:
         unseen, last = set(self._columns) - set(known), None
         batch: list[pl.DataFrame] = []
         for file in unread:
-            table = read_table(file.fetch(), [*self._columns, *filter(None, [self.source.time])])
+            table = self._read(file, [*self._columns, *filter(None, [self.source.time])])
             if not table.columns:
                 continue
             required = known if table.has_header and file.content not in old_files else {}
@@ -188,6 +194,9 @@ class Sightings:
             self._find(last, min(unseen))
         if batch:
             yield pl.concat(batch)
+
+    def _read(self, file: Delivery, wanted: list[str]) -> Table:
+        return read_table(file.fetch(), wanted, self.source.reader, self.source.rows)
 
     def _find(self, table: Table, column: str) -> str:
         return table.column(column, self.config.place(self.name, "identifiers" if self._columns[column] else "consent"))

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from graphres.config import Config, LinksSource, MatchesSource, RecordsSource, Source
+from graphres.config.values import folded
 from graphres.errors import GraphresError, suggestion
 from graphres.graph.model import MATCHES
 from graphres.ledger import schema
@@ -24,7 +25,6 @@ from graphres.read.pairs import pairs_of_members, read_pairs
 from graphres.read.records import read_records, record_rows
 from graphres.read.rows import Remarks, Rows
 from graphres.read.sightings import Sightings
-from graphres.read.table import folded
 from graphres.s3 import is_s3
 
 
@@ -110,6 +110,7 @@ class Reading:
         self._update_records(name, source)
         records = self.draft.scan(table)
         columns = [column[1:] for column in records.collect_schema() if column not in table.columns]
+        columns = [column for column in columns if column not in source.references]
         state.fields = {column: self._field((source.fields or {}).get(column, column)) for column in columns}
         return record_rows(self.config, name, source, records, self.remarks)
 
@@ -208,6 +209,6 @@ class Reading:
 
     def _state(self, name: str, source: Source) -> SourceState:
         files = sorted(file.content for file in self._deliveries[name])
-        settings = fingerprint(source.model_dump_json(exclude={"path"}))
+        settings = fingerprint(source.model_dump_json(exclude={"path"}), source.reader and self.draft.manifest.version)
         state = SourceState(kind=source.kind, path=source.path, files=files, settings=settings)
         return self.draft.manifest.sources.setdefault(name, state)

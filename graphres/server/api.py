@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from graphres.errors import GraphresError
 from graphres.project import Project
-from graphres.read.table import json_object
+from graphres.read.nested import json_object
 from graphres.steward import curate
 
 MAX_BATCH = 1_000  # REFs or decisions in one call

@@ -43,6 +43,7 @@ class Guard:
                 refusal = _error(413, f"The body is over {MAX_BODY_BYTES:,} bytes. Send less at a time.")
             elif not message.get("more_body"):
                 break
+        MutableHeaders(scope=scope)["Content-Type"] = "application/json"  # whatever curl -d calls it
         waiting: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:

@@ -9,6 +9,7 @@ import polars as pl
 from graphres.config.identifiers import Level
 from graphres.frames import among, has_end_in, relabelled
 from graphres.progress import Progress
+from graphres.steps.check import check
 from graphres.steps.cluster import cluster
 from graphres.steps.hashmin import hashmin
 from graphres.steps.job import Job, shard_of
@@ -52,6 +53,8 @@ class Resolution:
         with self.step("scope"):
             self.vertices, edges = scope.around(self.vertices)
         self.label(edges, quotas)
+        with self.step("check"):
+            check(self.vertices, edges, self.refusals)
 
     def label(self, edges: pl.DataFrame, quotas: dict[int, str]) -> None:
         """Label the `vertices` of a scope."""

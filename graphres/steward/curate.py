@@ -8,6 +8,7 @@ import polars as pl
 
 from graphres.answers.lookup import locate
 from graphres.answers.refs import as_pid
+from graphres.config.values import folded
 from graphres.errors import Conflict, GraphresError, NotFound, suggestion
 from graphres.frames import among
 from graphres.graph.keys import digest_of
@@ -18,7 +19,7 @@ from graphres.ledger.journal import Journal, Key
 from graphres.ledger.ledger import Ledger
 from graphres.read.delimited import LINE
 from graphres.read.inbox import add_label
-from graphres.read.table import Table, folded
+from graphres.read.table import Table
 
 MAX_TEXT_CHARS = 2_000  # of a value, a reason or a steward's name
 FILE_COLUMNS = ("action", "ref", "other", "pid", "field", "value", "by", "reason")
@@ -45,7 +46,7 @@ def decide(ledger: Ledger, requests: Iterable[Request]) -> list[Decision]:
     wanted = [(request, _at(request, _bound, ledger, request)) for request in requests]
     with Journal(ledger.path) as journal, journal.transaction():
         book = _Book([decision for decision in read_decisions(journal) if not decision.undone])
-        erased = {pid for entry in journal.entries("erasure") for pid in entry.body["pids"]}
+        erased = set(journal.erased_pids())
         made = []
         for request, decision in wanted:
             if decision.pid in erased:

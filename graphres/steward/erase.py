@@ -10,12 +10,13 @@ from datetime import datetime
 import polars as pl
 
 from graphres import files
-from graphres.config import Config
+from graphres.config import Config, LinksSource, RecordsSource
 from graphres.engines import Stamp, open_engine
 from graphres.engines.base import SERVERS
 from graphres.errors import GraphresError
+from graphres.fastpath.rows import identifiers_in
 from graphres.graph.keys import digest_of
-from graphres.ledger.journal import Journal
+from graphres.ledger.journal import WRITES, Journal, Key
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.live import Resident
 from graphres.ledger.manifest import ERASING
@@ -43,16 +44,36 @@ def erase(config: Config, refs: Iterable[str], confirm: Callable[[Doomed], bool]
             return None
         if plan.pids:
             files.write_text(store / ERASING, "")
-            with Journal(store) as journal:
+            with Journal(store) as journal, journal.transaction():
                 erased = Erased.of(store, journal)
-
-                def naming_them() -> set[int]:
-                    return {position for position, *key in journal.mentions() if digest_of(key) in plan.digests}
-
-                marks = {erased.mark(digest): shared for digest, shared in plan.digests.items()}
-                journal.erase(marks, plan.pids, naming_them)
+                _purge_journal(journal, ledger, plan)
+                journal.add_erasure({erased.mark(digest): shared for digest, shared in plan.digests.items()}, plan.pids)
             _finish(config, ledger)
     return plan
+
+
+def _purge_journal(journal: Journal, ledger: Ledger, plan: Doomed) -> None:
+    """Every entry that names them goes. But someone else's write stays, with the erased identifiers blank."""
+    config, pids, named = ledger.config(), set(plan.pids), dict[int, set[Key]]()
+    for position, key in journal.mentions():
+        if digest_of(key) in plan.digests:
+            named.setdefault(position, set()).add(key)
+    pins = {one.position for one in journal.entries("decision") if one.body["pid"] in pids}
+    for entry in journal.entries("decision", "undo", "label", *WRITES):
+        body, keys = entry.body, named.get(entry.position)
+        source = config.sources.get(body["source"]) if entry.kind in WRITES else None
+        is_others = (
+            body.get("pid") and body["pid"] not in pids and (body.get("source"), body.get("id")) not in (keys or ())
+        )
+        if keys and is_others and isinstance(source, RecordsSource | LinksSource):
+            blank = {
+                column for column, key in identifiers_in(config, source.identifiers, body["row"]).items() if key in keys
+            }
+            body["row"] = {column: value for column, value in body["row"].items() if column not in blank}
+            body["claims"] = [key for key in body["claims"] if tuple(key) not in keys]
+            journal.rewrite(entry, keys)
+        elif keys or pins & {entry.position, body.get("decision")}:
+            journal.remove(entry.position)
 
 
 def finish_erasure(config: Config) -> None:
@@ -69,11 +90,12 @@ def _finish(config: Config, ledger: Ledger) -> None:
     with Journal(store) as journal:
         journal.scrub()
         erasures, erased = journal.entries("erasure"), Erased.of(store, journal)
+        pids = pl.Series(journal.erased_pids(), dtype=pl.String)
     with open_engine("embedded", store) as embedded, Outputs.of(config) as outputs:
         if erasures and erasures[-1].position > ledger.manifest.erased:
             coming = NextRun(ledger, datetime.fromisoformat(ledger.manifest.report["as_of"]), Progress())
             coming.has_work()
-            pids = pl.Series([pid for entry in erasures for pid in entry.body["pids"]], dtype=pl.String)
+            coming.draft.manifest.changed = ledger.manifest.changed  # a rollback has nothing of it to undo
             coming.facts |= Purge(coming.draft, erased, pids).run() | {"erased": True}
             coming.draft.manifest.erased, coming.draft.manifest.basis = erasures[-1].position, ""
             coming.publish(embedded, outputs)

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from graphres.config import Config, IdentifierType, MatchesSource, RecordsSource
+from graphres.config import Config, MatchesSource, RecordsSource
 from graphres.frames import among, has_end_in
 from graphres.graph.keys import digests
 from graphres.ledger import schema
@@ -59,7 +59,7 @@ class Purge:
         self.draft.patch(schema.PIDS, unseen, unseen.clear())
         self.draft.put(schema.UNSETTLED, unsettled.to_frame("vid"))
         kinds = {name.partition("/")[0] for state in self._states for name in state.tables}
-        self._rewrite(self._without_members, *kinds - {"records", "sightings", "pairs", "changes"})
+        self._rewrite(self._without_members, *kinds - {"records", "sightings", "pairs", "changes", "ranks"})
         self._scrub_models()
         return facts | {"model": self.draft.manifest.model}
 
@@ -110,6 +110,8 @@ class Purge:
         known = members.drop_nulls().unique().collect()
         self._vids = known.filter(self.erased.shares(known["digest"]).is_not_null() | among("digest", orphans))["vid"]
         self._orphans = orphans
+        spells = self.draft.table(schema.TENURE)
+        self._held = pl.concat([self.pids, spells.filter(self.erased.shares(spells["digest"]).is_not_null())["pid"]])
 
     def _unsettled(self, members: pl.DataFrame) -> pl.Series:
         """The members that the next run must look at again. NOBODY is among them, as some record has gone."""
@@ -130,6 +132,8 @@ class Purge:
         if name == schema.TENURE.name:
             is_erased = self.erased.shares(rows["digest"]).is_not_null()
             return rows.filter(~is_erased, ~among("digest", self._orphans), ~among("pid", self.pids))
+        if name == schema.VALUES.name:
+            return rows.filter(~among("pid", self._held))
         if name == schema.REJECTED.name:
             return rows.filter(~among("value", pl.concat([rows["value"].clear(), *self._values]).drop_nulls()))
         if name == schema.ENTITIES.name:  # `regroup` has just written it whole
@@ -174,7 +178,7 @@ def _identifiers(state: State, source: str, rows: pl.DataFrame | pl.LazyFrame) -
     ).items():
         if kind and stored(column) in columns:
             raw = rows.lazy().select(pl.col(stored(column)).unique()).collect().to_series()
-            yield digests(kind, normalise(raw, kind, IdentifierType(), config.region)["value"].drop_nulls())
+            yield digests(kind, normalise(raw, kind, config.spelling(kind), config.region)["value"].drop_nulls())
 
 
 def _whole(values: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ import polars as pl
 from graphres.config import Config
 from graphres.engines import open_engine
 from graphres.errors import GraphresError
+from graphres.frames import among
 from graphres.ledger import schema
 from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
@@ -31,14 +32,19 @@ def rollback(config: Config, number: int | None = None) -> dict[str, Any]:
         coming.has_work()
         _rewind(coming.draft.manifest, state)
         with Journal(store) as journal:
-            barred = pl.Series([pid for one in journal.entries("erasure") for pid in one.body["pids"]], dtype=pl.String)
-        coming.facts |= regroup(coming.draft, coming.draft.table(schema.MEMBERS), barred) | {"rollback": state.run}
+            barred = pl.Series(journal.erased_pids(), dtype=pl.String)
+        # Nobody who has since said no says yes again.
+        refusing = among("digest", ledger.table(schema.MEMBERS).filter(consent=False)["digest"])
+        members = coming.draft.table(schema.MEMBERS).with_columns(
+            answer=pl.when(refusing).then(False).otherwise("answer")
+        )
+        coming.facts |= regroup(coming.draft, members, barred) | {"rollback": state.run}
         return coming.publish(engine, outputs)
 
 
 def _state(manifest: Manifest, number: int | None) -> State:
     states = {state.run: state for state in manifest.history}
-    number = manifest.resolved - 1 if number is None else number
+    number = manifest.changed - 1 if number is None else number
     if number not in states:
         kept = f"Name one of runs {min(states)} to {max(states)}." if states else "There has been only one run."
         raise GraphresError(f"There is no {f'run {number}' if number else 'earlier result'} to roll back to. {kept}")

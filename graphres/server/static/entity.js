@@ -5,6 +5,7 @@ import { card, compareUrl, counted, entityUrl, h, heading, link, sideBySide, tab
 import { memberGraph } from "./members.js";
 
 const COLOURS = { new: "green", merged: "blue", split: "amber", retired: "red", restored: "violet" };
+const REFERENCES = 25;
 
 export async function entity({ ref, signal }) {
   const page = await get("entity", { ref });
@@ -22,6 +23,7 @@ export async function entity({ ref, signal }) {
       h("p.row", pid && h("span.mono", { id: "pid" }, pid),
         page.status !== "active" && tag(page.status, "red"),
         isEntity && [tag(value(page.type), "blue"), tag(counted(page.size, "member"))],
+        page.rank && tag(`rank ${page.rank.toPrecision(3)}`, "violet"),
         isHousehold && tag(counted(page.size, "person", "people")),
         "consent" in page && tag(`consent: ${page.consent ?? "not given"}`, { yes: "green", no: "red" }[page.consent]))),
     page.redirected_from?.length > 0 && h("div.notice", h("span.mono", ref), " was merged, and now leads here."),
@@ -35,7 +37,7 @@ export async function entity({ ref, signal }) {
   const graph = page.graph ? card("Graph", memberGraph(page.graph, pid)) : summary(page);
   return [
     head,
-    side.length ? h("div.columns.lean", h("div.stack", side), h("div.stack", graph)) : graph,
+    side.length ? h("div.columns.lean", h("div.stack", side), h("div.stack", references(page, "references", "Refers to"), references(page, "referred_by", "Referred to by"), graph)) : graph,
     records(page),
     page.decisions.length > 0 && card("Stewards' decisions", decisionTable(page.decisions.map((one) => ({ ...one, state: one.waiting ? "waiting" : "in force" })))),
   ];
@@ -55,6 +57,13 @@ function records({ records: shown, fields, counts }) {
   return card("Records", sideBySide(shown, fields, title), h("span.soft", note));
 }
 
+function references(page, key, title) {
+  if (!page[key]?.length) return null;
+  const rows = page[key].slice(0, REFERENCES).map((one) => [link(one.pid, one.name), h("td.soft", value(one.type)), tag(value(one.relation))]);
+  const all = page[`${key}_count`];
+  return card(title, table([], rows), h("span.soft", all > rows.length && `The ${rows.length} highest ranked of ${counted(all, "entity", "entities")}`));
+}
+
 function household(page, pid, isHousehold) {
   if (!page.household.length) return null;
   const person = (one) => h("li.row.apart", one.pid === pid ? value(one.name ?? one.pid) : link(one.pid, one.name),
@@ -62,11 +71,13 @@ function household(page, pid, isHousehold) {
   return card(isHousehold ? "People" : "Household", h("ul.lines", page.household.map(person)), !isHousehold && link(page.household_pid));
 }
 
-function timeline({ changes }, pid) {
+function timeline({ changes, values }, pid) {
   const name = (other) => (other === pid ? "this one" : link(other));
   const words = ({ pid: subject, change, other_pid: other }) =>
     other ? [name(subject), change === "merged" ? " into " : " from ", name(other)] : subject !== pid ? name(subject) : change === "changed" && "its members or values";
-  const line = (one) => h("li", h("div.row", tag(one.change, COLOURS[one.change]), h("span.soft", `run ${one.run}, ${one.as_of}`)), h("div", words(one)));
+  const earlier = (one) => values.filter((old) => old.pid === one.pid && old.to_run === one.run - 1)
+    .map((old) => h("div.soft", value(old.field), " was ", value(old.value)));
+  const line = (one) => h("li", h("div.row", tag(one.change, COLOURS[one.change]), h("span.soft", `run ${one.run}, ${one.as_of}`)), h("div", words(one)), earlier(one));
   return card("History", changes.length ? h("ul.timeline", changes.toReversed().map(line)) : h("p.soft", "It came by FastPath, and no run has seen it yet."));
 }
 

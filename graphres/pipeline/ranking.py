@@ -1,0 +1,68 @@
+"""Ranks a run's entities, with factors that are set in the configuration or fitted to a partial ranking."""
+
+from itertools import combinations
+
+import polars as pl
+
+from graphres.config import Config
+from graphres.frames import among
+from graphres.ledger import schema
+from graphres.ledger.draft import Draft
+from graphres.ledger.manifest import fingerprint
+from graphres.publish.views import entity_references
+from graphres.steps.job import Job
+from graphres.steps.rank import UNIT, rank
+
+FACTORS = (1.0, 0.5, 0.2, 0.05, 0.0)  # that fitting tries for each relation
+SWEEPS = 3
+
+
+def put_ranks(job: Job, draft: Draft, config: Config, notices: list[str], *, refit: bool = False) -> None:
+    """Fitted factors stay until the ranking or the relations change, or `refit`."""
+    if not config.relations:
+        return draft.drop(schema.RANKS)
+    edges, settings = entity_references(draft).collect(), config.rank
+    factors = {name: settings.factors.get(name, 1.0) for name in config.relations}
+    basis, manifest = fingerprint(factors, settings.order), draft.manifest
+    if settings.order:
+        if refit or manifest.fitted_to != basis:
+            manifest.factors = _fitted(
+                job, edges, factors, set(settings.factors), _orders(draft, settings.order, notices)
+            )
+        factors = manifest.factors
+    manifest.factors, manifest.fitted_to = factors, basis
+    return draft.put(schema.RANKS, rank(job, edges, factors))
+
+
+def _orders(draft: Draft, orders: list[list[str]], notices: list[str]) -> list[list[int]]:
+    """Each list of REFs as the leaders of their entities."""
+    refs = pl.Series([ref for order in orders for ref in order])
+    members = draft.scan(schema.MEMBERS).select("pid", "leader", ref=pl.format("{}:{}", "source", "id")).drop_nulls()
+    rows = members.filter(among("ref", refs) | among("pid", refs)).collect().rows()
+    leaders = {name: leader for pid, leader, ref in rows for name in (pid, ref)}
+    if unknown := len(set(refs) - leaders.keys()):
+        notices.append(f"{unknown:,} of the REFs in rank.order name no entity, and were left out of the fitting.")
+    return [list(dict.fromkeys(leaders[ref] for ref in order if ref in leaders)) for order in orders]
+
+
+def _fitted(
+    job: Job, edges: pl.DataFrame, factors: dict[str, float], fixed: set[str], orders: list[list[int]]
+) -> dict[str, float]:
+    """Changes one factor at a time, for as long as that puts fewer pairs of the orders the wrong way round."""
+    asked = pl.Series([leader for order in orders for leader in order], dtype=pl.Int64)
+
+    def faults(tried: dict[str, float]) -> int:
+        scores = dict(rank(job, edges, tried).filter(among("vid", asked)).rows())
+        pairs = (pair for order in orders for pair in combinations([scores.get(one, UNIT) for one in order], 2))
+        return sum((first < second) + (first <= second) for first, second in pairs)
+
+    least = faults(factors)
+    for _ in range(SWEEPS):
+        before = least
+        for name in sorted(factors.keys() - fixed):
+            for factor in FACTORS:
+                if least and factor != factors[name] and (found := faults(factors | {name: factor})) < least:
+                    factors, least = factors | {name: factor}, found
+        if least == before:
+            break
+    return factors

@@ -1,0 +1,46 @@
+"""Checks a level's groups against its evidence, without the database, so that an engine's fault is caught."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from graphres.errors import GraphresError
+from graphres.frames import places_in
+from graphres.graph.model import ENDS
+
+
+def check(vertices: pl.DataFrame, edges: pl.DataFrame, refusals: pl.DataFrame) -> None:
+    """Evidence holds each group together, and every edge of it that lies between two groups was refused."""
+    placed, edges = vertices.select("vid", "label").drop_nulls(), edges.filter(pl.col("tier") > 0).select(ENDS)
+    a, b = (places_in(placed.select("vid"), edges.select(vid=end)) for end in ENDS)
+    is_within = placed["label"].gather(a) == placed["label"].gather(b)
+    pieces = _pieces(placed.height, a.filter(is_within), b.filter(is_within))
+    groups = placed.filter(pl.col("vid") == pl.col("label")).height
+    refuse(
+        {
+            "evidence was passed over": edges.filter(~is_within).join(refusals, on=ENDS, how="anti").height > 0,
+            "nothing connects the parts of a group": pieces != groups,
+        }
+    )
+
+
+def refuse(faults: Mapping[str, object]) -> None:
+    for fault, found in faults.items():
+        if found:
+            raise GraphresError(
+                f"The graph gave a wrong result ({fault}), so nothing was published. "
+                "Try `graphres run --full`, and please report this."
+            )
+
+
+def _pieces(vertices: int, src: pl.Series, dst: pl.Series) -> int:
+    """How many components there are. SciPy would say, but takes longer to import than a day's steps to run."""
+    heads, a, b = np.arange(vertices), src.to_numpy(), dst.to_numpy()
+    while len(a):
+        np.minimum.at(heads, np.maximum(a, b), np.minimum(a, b))
+        while ((up := heads[heads]) != heads).any():
+            heads = up
+        a, b = heads[a], heads[b]
+        a, b = a[a != b], b[a != b]
+    return int((heads == np.arange(vertices)).sum())
