@@ -1,4 +1,4 @@
-"""`graphres query`: an analyst's Cypher, against the graph."""
+"""`graphres query`: an analyst's query, in the engine's language, against the graph."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from graphres.config import Config
 from graphres.engines import Engine, Stamp, open_engine
-from graphres.engines.guard import check_read_only
 from graphres.errors import GraphresError
 from graphres.ledger.ledger import Ledger
 from graphres.publish.picture import picture
@@ -26,12 +25,25 @@ class Answer:
 
 
 def query(config: Config, text: str, max_rows: int, seconds: float, engine_url: str | None = None) -> Answer:
-    text = check_read_only(text)
     store = config.locate(config.store)
     with open_engine(engine_url or config.engine, store) as engine:
+        text = engine.guard(text)
         notice = _open_graph(engine, store)
         columns, rows = engine.console(text, max_rows + 1, seconds)
     return Answer(columns, rows[:max_rows], len(rows) > max_rows, notice)
+
+
+def check(config: Config, text: str) -> None:
+    """Raise if `query` would refuse the text."""
+    with open_engine(config.engine, config.locate(config.store)) as engine:
+        engine.guard(text)
+
+
+def prepare(config: Config) -> None:
+    """Load the graph if need be, so that a later query need not."""
+    store = config.locate(config.store)
+    with open_engine(config.engine, store) as engine:
+        _open_graph(engine, store)
 
 
 def _open_graph(engine: Engine, store: Path) -> str | None:

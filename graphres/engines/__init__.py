@@ -19,4 +19,10 @@ def open_engine(url: str, store: Path) -> Engine:
         from graphres.engines.neo4j import Neo4j
 
         return Neo4j(url, store)
-    raise GraphresError(f'"{scheme}" is not an engine. Set engine to "embedded" or "neo4j://host:7687".')
+    if scheme.partition("+")[0] == "tigergraph":
+        from graphres.engines.tigergraph.engine import TigerGraph
+
+        return TigerGraph(url, store)
+    raise GraphresError(
+        f'"{scheme}" is not an engine. Set engine to "embedded", "neo4j://host:7687" or "tigergraph://host:14240".'
+    )

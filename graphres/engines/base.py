@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from graphres.engines.guard import check_read_only
 from graphres.ledger.manifest import Manifest
 
 Param = int | bool | str
@@ -127,6 +128,10 @@ class Engine(ABC):
     @abstractmethod
     def open(self, latest: Callable[[], Picture]) -> Stamp | None:
         """Open the analysts' graph for `console`, and say what it reflects. `latest` gives the last published run."""
+
+    def guard(self, text: str) -> str:
+        """An analyst's query, ready for `console`. Raises if it could do more than read. It opens nothing."""
+        return check_read_only(text)
 
     @abstractmethod
     def console(self, text: str, max_rows: int, seconds: float) -> tuple[list[str], list[list[Any]]]:

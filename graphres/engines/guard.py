@@ -31,31 +31,31 @@ def check_read_only(query: str) -> str:
     if len(query) > MAX_QUERY_CHARS:
         raise GraphresError(f"The query is over {MAX_QUERY_CHARS:,} characters long. Shorten it.")
     if "\\u" in query:  # Neo4j turns these into characters before it looks for quotes and keywords
-        raise _refusal("it holds a \\u escape (type the character itself)")
+        raise refusal("it holds a \\u escape (type the character itself)")
     tokens = [token for token in _TOKEN.finditer(query) if token.lastgroup != "skip"]
     if tokens and tokens[-1][0] == ";":
         query = query[: tokens.pop().start()]
     if not tokens or tokens[0][0].upper() not in _STARTS:
-        raise _refusal("it must start with MATCH, OPTIONAL MATCH, WITH, UNWIND or RETURN")
+        raise refusal("it must start with MATCH, OPTIONAL MATCH, WITH, UNWIND or RETURN")
     depth = 0
     for at, token in enumerate(tokens):
         depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
         if depth > MAX_NESTING:
-            raise _refusal(f"its brackets nest more than {MAX_NESTING} deep")
+            raise refusal(f"its brackets nest more than {MAX_NESTING} deep")
         if token.lastgroup == "open":
-            raise _refusal(f"a {token[0]} is never closed")
+            raise refusal(f"a {token[0]} is never closed")
         if token[0] == ";":
-            raise _refusal("it must be one statement")
+            raise refusal("it must be one statement")
         if token.lastgroup == "number" and re.match(r"\w", query[token.end() : token.end() + 1]):
-            raise _refusal("a number runs into a word")
+            raise refusal("a number runs into a word")
         if token[0] == "(" and at > 2 and tokens[at - 2][0] == "." and tokens[at - 3][0].lower() not in _NAMESPACES:
-            raise _refusal("it calls a function that is not built in")
+            raise refusal("it calls a function that is not built in")
         if token.lastgroup == "quoted" and "." in token[0] and _next(tokens, at) == "(":
-            raise _refusal("it calls a function that is not built in")
+            raise refusal("it calls a function that is not built in")
         is_subquery = token[0].upper() == "CALL" and _next(tokens, at) in ("{", "(")
         is_property = at > 1 and tokens[at - 1][0] == "." and tokens[at - 2].lastgroup in ("word", "quoted")
         if token.lastgroup == "word" and token[0].upper() in _FORBIDDEN and not is_property and not is_subquery:
-            raise _refusal(f"{token[0].upper()} is not allowed (as a name, write it in backticks)")
+            raise refusal(f"{token[0].upper()} is not allowed (as a name, write it in backticks)")
     return query
 
 
@@ -63,5 +63,5 @@ def _next(tokens: list[re.Match[str]], at: int) -> str:
     return tokens[at + 1][0] if at + 1 < len(tokens) else ""
 
 
-def _refusal(reason: str) -> GraphresError:
+def refusal(reason: str) -> GraphresError:
     return GraphresError(f"`query` is read-only and refuses this one: {reason}.")

@@ -9,11 +9,10 @@ from typing import Any
 import neo4j
 import polars as pl
 
-from graphres import files
-from graphres.engines.base import PUBLIC_TABLES, SERVERS, TABLES, WORKING_TABLES, Param
+from graphres.engines.base import PUBLIC_TABLES, TABLES, WORKING_TABLES, Param
 from graphres.engines.bolt import Server, TimedOut
 from graphres.engines.cypher import loader_text, query_text, returned_columns
-from graphres.engines.server import ServerEngine
+from graphres.engines.server import ServerEngine, note_server
 from graphres.errors import GraphresError, TransientError
 
 BATCH_ROWS = 10_000  # in one transaction
@@ -140,10 +139,7 @@ class Neo4j(ServerEngine):
 
     def _claim(self, store: str) -> None:
         self.check(store)
-        servers = self._store / SERVERS
-        claimed = servers.read_text().splitlines() if servers.exists() else []
-        if self._url not in claimed:
-            files.write_text(servers, "\n".join([*claimed, self._url, ""]))
+        note_server(self._store, self._url)
         for statement in _loader("schema").split(";"):
             self._execute(statement, "creating indexes")
         self._check_owner(self._execute(_loader("claim"), "claiming the database", {"store": store}), store)

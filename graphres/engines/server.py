@@ -3,15 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
-from graphres.engines.base import PUBLIC_TABLES, Engine, Picture, Stamp
+from graphres import files
+from graphres.engines.base import PUBLIC_TABLES, SERVERS, Engine, Picture, Stamp
 from graphres.frames import among, differing
 from graphres.graph.model import ENDS
 
 # A vertex that keeps these is updated in place. Otherwise it is another member or PID, which has the same vid.
 _IDENTITY = {"Member": ["vid", "source", "id"], "Entity": ["vid", "pid"], "Household": ["vid", "pid"]}
+
+
+def note_server(store: Path, url: str) -> None:
+    """Before the first write to a server, so that an erasure can find every copy."""
+    servers = store / SERVERS
+    claimed = servers.read_text().splitlines() if servers.exists() else []
+    if url not in claimed:
+        files.write_text(servers, "\n".join([*claimed, url, ""]))
 
 
 class ServerEngine(Engine):

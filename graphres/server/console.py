@@ -8,9 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from graphres.answers.query import query
+from graphres.answers.query import check, prepare, query
 from graphres.config import Config, load_config
-from graphres.engines.guard import check_read_only
 from graphres.errors import GraphresError
 
 MAX_ROWS = 10_000
@@ -22,11 +21,11 @@ _turns = threading.Semaphore(2)
 
 
 def run_apart(config: Config, text: str, max_rows: int, seconds: float) -> dict[str, Any]:
-    check_read_only(text)
+    check(config, text)
     if not _turns.acquire(blocking=False):
         raise GraphresError("Two queries are running already. Try again when one has ended.")
     try:
-        query(config, "RETURN 1", 1, seconds)  # which loads the graph if need be, outside the time limit
+        prepare(config)  # outside the time limit
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
             input=json.dumps([str(config.file), text, max_rows, seconds]).encode(),

@@ -1,0 +1,1 @@
+"""The TigerGraph engine. Only `client` needs pyTigerGraph, which is an extra."""

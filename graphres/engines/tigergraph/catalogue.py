@@ -1,0 +1,85 @@
+"""Puts on the server whatever it lacks of the graph, its schema, the loading jobs and the queries."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+
+from graphres.engines.tigergraph import gsql
+from graphres.engines.tigergraph.client import Client
+from graphres.errors import GraphresError
+
+OWNER = "GraphresOwner"
+
+
+class Catalogue:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._graph = client.graph
+        self._distributed = os.environ.get("TIGERGRAPH_DISTRIBUTED", "").lower() in ("1", "true", "yes")
+        self.where = f'The graph "{client.graph}" of {client.server}'
+
+    def types(self) -> dict[str, set[str]]:
+        """Empty if there is no graph."""
+        return {} if self._client.listing() is None else self._client.types()
+
+    def owners(self) -> list[str]:
+        return self._client.values(OWNER, "store_") if OWNER in self.types() else []
+
+    def check_schema(self) -> None:
+        """Raise unless the graph is absent, empty, or has all of our types."""
+        types = self.types()
+        if types and OWNER not in types:
+            raise GraphresError(
+                f"{self.where} has types of its own. Nothing was changed. "
+                "Name a new graph at the end of the engine's URL, and graphres will create it."
+            )
+        for kind in gsql.kinds().values():
+            # The manual does not say whether a discriminator is listed among the attributes.
+            if types and (kind.name not in types or set(kind.attributes) - types[kind.name] - {"seq"}):
+                raise GraphresError(
+                    f"{self.where} does not have {kind.name} as this version of graphres needs it. Nothing was "
+                    "changed. Drop the graph as docs/tigergraph.md describes, then run `graphres rebuild`."
+                )
+
+    def create(self) -> None:
+        """The graph, its schema and the loading jobs. It takes up where an interrupted call stopped."""
+        client, listing = self._client, self._client.listing()
+        if listing is None:
+            client.command(f"CREATE GRAPH {self._graph}()", "creating the graph", "is created", in_graph=False)
+        if not client.types():
+            schema = gsql.job("schema", self._graph)
+            if schema.name not in (listing or ""):
+                client.command(schema.text, "creating the schema", "Successfully created")
+            client.command(f"RUN SCHEMA_CHANGE JOB {schema.name}", "creating the schema", "schema change succeeded")
+        for job in (gsql.job("load", self._graph), gsql.job("delete", self._graph)):
+            if job.name not in (listing or ""):
+                client.command(job.text, f"creating the {job.title} job", "Successfully created loading jobs")
+
+    def query(self, title: str, replaced: Mapping[str, str]) -> gsql.Script:
+        text = replaced[title] if title in replaced else gsql.built_in()[title]
+        return gsql.query(title, text, self._graph, distributed=self._distributed)
+
+    @cached_property
+    def installed(self) -> set[str]:
+        return self._client.installed()
+
+    def install(self, replaced: Mapping[str, str]) -> None:
+        """All at once, as each installation takes about a minute. Ours stay beside those that replace them."""
+        scripts = (self.query(title, texts) for title in gsql.built_in() for texts in (replaced, dict[str, str]()))
+        wanted = {script.name: script for script in scripts}
+        missing = [script for name, script in wanted.items() if name not in self.installed]
+        if not missing:
+            return
+        client = self._client
+        for script in missing:
+            client.command(script.text, f"the query {script.title}", "Successfully created queries")
+        names = ", ".join(script.name for script in missing)
+        client.command(f"INSTALL QUERY {names}", "installing the queries", "installation finished")
+        self.installed = client.installed()
+        if failed := [script.title for script in missing if script.name not in self.installed]:
+            raise GraphresError(
+                f"{client.server} did not install {', '.join(failed)}. Its GSQL log says why: `gadmin log gsql` there."
+            )
+        if stale := sorted(name for name in self.installed if name.startswith(gsql.PREFIX) and name not in wanted):
+            client.command(f"DROP QUERY {', '.join(stale)}", "dropping old queries", "Successfully dropped")
+            self.installed -= set(stale)

@@ -1,0 +1,210 @@
+"""A connection to a TigerGraph server, with its failures put into words, the silent ones too."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from graphres.errors import GraphresError
+
+SCHEMES = {"tigergraph": "http", "tigergraph+s": "https"}
+QUICK_SECONDS = 30  # for a question about the catalogue
+STEP_SECONDS = 3600  # for a step's query, a chunk of a load, or an installation
+REPLY_BYTES = 1 << 30
+
+_log = logging.getLogger("pyTigerGraph")  # it logs the parameters of calls, passwords and data among them
+_log.addHandler(logging.NullHandler())
+_log.propagate = False
+
+
+class TimedOut(GraphresError):
+    """The server, or the client, gave up on a request at its time limit."""
+
+
+class Client:
+    """`url` is scheme://host:port/graph; the port and the graph may be left out."""
+
+    def __init__(self, url: str) -> None:
+        scheme, host, port, self.graph = _parsed(url)
+        self.server = f"TigerGraph at {scheme}://{host}:{port}"
+        self.step_seconds = _step_seconds()
+        login = {
+            "username": os.environ.get("TIGERGRAPH_USERNAME"),
+            "password": os.environ.get("TIGERGRAPH_PASSWORD"),
+            "gsqlSecret": os.environ.get("TIGERGRAPH_SECRET"),
+            "apiToken": os.environ.get("TIGERGRAPH_TOKEN"),
+        }
+        self._secrets = [value for name, value in login.items() if value and name != "username"]
+        self._answered = False
+        try:
+            from pyTigerGraph import TigerGraphConnection
+        except ImportError:
+            raise GraphresError(
+                "The TigerGraph engine needs pyTigerGraph. Install it with: pip install 'graphres[tigergraph]'"
+            ) from None
+        hook = sys.excepthook
+        try:
+            given = {name: value for name, value in login.items() if value}
+            self._api = TigerGraphConnection(f"{SCHEMES[scheme]}://{host}:{port}", self.graph, sslPort=port, **given)
+        finally:
+            sys.excepthook = hook  # which the client replaces
+        self._api.verify = os.environ.get("SSL_CERT_FILE") or True  # the client turns this off for https
+        self._api.tgCloud = False  # or it sends a request again when the connection drops
+
+    def command(self, text: str, doing: str, success: str, *, in_graph: bool = True) -> None:
+        """Run one GSQL statement. Most failures come back as ordinary text, so the reply must say `success`."""
+        with self._asking(doing, self.step_seconds):
+            reply = self._api.gsql(f"USE GRAPH {self.graph}\n{text}" if in_graph else text)
+        if success not in reply:
+            raise self._refusal(doing, reply)
+
+    def listing(self) -> str | None:
+        """The graph's catalogue as text, or None if there is no such graph."""
+        with self._asking("connecting", QUICK_SECONDS):
+            reply = str(self._api.gsql(f"USE GRAPH {self.graph}\nls"))
+        if f"Using graph '{self.graph}'" in reply:
+            return reply
+        if re.search(r"(?i)\bgraph\b.*(not exist|n't exist|not found)", reply):
+            return None
+        raise self._refusal("connecting", reply)
+
+    def types(self) -> dict[str, set[str]]:
+        """The graph's vertex and edge types, with the names of their attributes."""
+        with self._asking("reading the schema", QUICK_SECONDS):
+            schema = self._api.getSchema(udts=False, force=True)
+            return {
+                kind["Name"]: {attribute["AttributeName"] for attribute in kind["Attributes"]}
+                for kind in (*schema["VertexTypes"], *schema["EdgeTypes"])
+            }
+
+    def installed(self) -> set[str]:
+        with self._asking("listing queries", QUICK_SECONDS):
+            return set(self._api.getInstalledQueries(fmt="list"))
+
+    def values(self, kind: str, attribute: str) -> list[Any]:
+        """One attribute of all the vertices of a small type. It needs no installed query."""
+        with self._asking(f"reading {kind}", QUICK_SECONDS):
+            return [vertex["attributes"][attribute] for vertex in self._api.getVertices(kind)]
+
+    def post(self, job: str, file: str, lines: str, doing: str) -> Any:
+        """Run a loading job on these lines. Returns its counters."""
+        with self._asking(doing, self.step_seconds):
+            return self._api.runLoadingJobWithData(lines, file, job, eol="\n", timeout=self.step_seconds * 1000)
+
+    def call(self, name: str, params: dict[str, Any], doing: str) -> dict[str, Any]:
+        """Run an installed query. Returns what it printed, by name."""
+        with self._asking(doing, self.step_seconds):
+            results = self._api.runInstalledQuery(name, params, usePost=bool(params))
+            return {key: value for result in results for key, value in result.items()}
+
+    def interpret(self, text: str, seconds: float) -> list[dict[str, Any]]:
+        with self._asking("the query", seconds):
+            return [dict(result) for result in self._api.runInterpretedQuery(text)]
+
+    def close(self) -> None:
+        self._api.close()
+
+    @contextmanager
+    def _asking(self, doing: str, seconds: float) -> Iterator[None]:
+        """The client takes its socket's timeout from the header too, with 30 s more."""
+        from pyTigerGraph.common.exception import TigerGraphException
+
+        self._api.responseConfigHeader = {
+            "GSQL-TIMEOUT": str(max(1, round(seconds * 1000))),
+            "RESPONSE-LIMIT": str(REPLY_BYTES),
+        }
+        try:
+            yield
+        except TigerGraphException as error:
+            raise self._refusal(doing, str(error.message), str(error.code)) from None
+        except OSError as error:  # which all of the errors of `requests` are
+            raise self._failure(doing, error) from None
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise self.unexpected(doing) from None
+        self._answered = True
+
+    def unexpected(self, doing: str) -> GraphresError:
+        return GraphresError(
+            f"{self.server} gave a reply that graphres cannot read ({doing}). "
+            "Check that it is TigerGraph 4.1 or later, and the URL's port."
+        )
+
+    def _refusal(self, doing: str, message: str, code: str = "") -> GraphresError:
+        if code == "REST-10016" or re.search(r"(?i)authentication failed|wrong password|invalid token", message):
+            return self._bad_login()
+        if code == "REST-3002" or re.search(r"(?i)timeout threshold|timed out", message):
+            return self._timed_out(doing)
+        if message.startswith("Cannot parse json"):  # and the rest is the whole reply, which may hold data
+            return self.unexpected(doing)
+        for secret in self._secrets:
+            message = message.replace(secret, "***")
+        said = " ".join(message.replace(f"Using graph '{self.graph}'", "").split())[-1000:] or "It gave no reason."
+        return GraphresError(f"{self.server} refused {doing}. {said}")
+
+    def _failure(self, doing: str, error: OSError) -> GraphresError:
+        import requests
+
+        if isinstance(error, requests.HTTPError) and error.response is not None:
+            status = error.response.status_code
+            if status == 401:
+                return self._bad_login()
+            advice = {403: "Give the user the privilege.", 404: "Check that it is 4.1 or later, and the URL's port."}
+            other = "If it is still starting, wait; `gadmin status` there says."
+            return GraphresError(f"{self.server} answered {doing} with HTTP {status}. {advice.get(status, other)}")
+        if "CERTIFICATE_VERIFY_FAILED" in str(error) or "CA certificate bundle" in str(error):
+            return GraphresError(
+                f"The TLS certificate of {self.server} is not trusted. Name its authority's file in SSL_CERT_FILE."
+            )
+        if isinstance(error, requests.ReadTimeout):
+            return self._timed_out(doing)
+        if self._answered:
+            return GraphresError(
+                f"Lost the connection to {self.server} during {doing}. The last published run is intact. "
+                "Run again when the server is back."
+            )
+        return GraphresError(
+            f"Cannot reach {self.server}. Check that it is running, and the URL's host, port and scheme (+s for TLS)."
+        )
+
+    def _bad_login(self) -> GraphresError:
+        return GraphresError(
+            f"{self.server} refused the login. Check TIGERGRAPH_USERNAME and TIGERGRAPH_PASSWORD, "
+            "or TIGERGRAPH_SECRET or TIGERGRAPH_TOKEN."
+        )
+
+    def _timed_out(self, doing: str) -> TimedOut:
+        return TimedOut(
+            f"{self.server} took too long over {doing}. The last published run is intact. "
+            "Run again with more --shards, or raise TIGERGRAPH_TIMEOUT."
+        )
+
+
+def _parsed(url: str) -> tuple[str, str, int, str]:
+    if "@" in url:
+        raise GraphresError(
+            "The engine's URL holds a user name or password. "
+            "Put them in TIGERGRAPH_USERNAME and TIGERGRAPH_PASSWORD instead."
+        )
+    try:
+        parts = urlsplit(url)
+        host, graph = parts.hostname or "", parts.path.strip("/") or "graphres"
+        is_plain = re.fullmatch(r"[\w.-]+", host) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", graph)
+        if parts.scheme not in SCHEMES or not is_plain or parts.port == 0 or re.search(r"[\s?#]", url):
+            raise ValueError
+        return parts.scheme, host, parts.port or 14240, graph
+    except ValueError:
+        raise GraphresError(
+            "The engine's URL is not like tigergraph://host:14240 or tigergraph://host:14240/graph, where the graph's "
+            "name has only letters, digits and underscores. Correct it."
+        ) from None
+
+
+def _step_seconds() -> int:
+    text = os.environ.get("TIGERGRAPH_TIMEOUT") or str(STEP_SECONDS)
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise GraphresError("TIGERGRAPH_TIMEOUT is not a number of seconds from 1 to 999999. Correct it, or unset it.")
+    return int(text)

@@ -1,0 +1,191 @@
+"""The TigerGraph engine. It keeps to one graph of its own, and changes nothing else on the server."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from graphres.engines.base import WORKING_TABLES, Param, Stamp
+from graphres.engines.server import ServerEngine, note_server
+from graphres.engines.tigergraph import gsql, rows
+from graphres.engines.tigergraph.catalogue import OWNER, Catalogue
+from graphres.engines.tigergraph.client import Client, TimedOut
+from graphres.engines.tigergraph.guard import check_read_only
+from graphres.errors import GraphresError
+
+PAGE_ROWS = 200_000  # in one reply, on average at most
+CLEAR_VERTICES = 200_000  # in one transaction
+SETTLE_SECONDS = (0.2, 1.0, 5.0, 20.0)  # before each further count of rows that were accepted but are not there yet
+
+
+class TigerGraph(ServerEngine):
+    def __init__(self, url: str, store: Path) -> None:
+        self._url, self._store = url, store
+        self._client = Client(url)
+        self._catalogue = Catalogue(self._client)
+        self._begun = False
+        self._held: Counter[str] = Counter()  # the rows loaded into each working table
+
+    def guard(self, text: str) -> str:
+        return check_read_only(text)
+
+    def holds(self, store: str) -> bool:
+        return self._catalogue.owners() == [store]
+
+    def check(self, store: str) -> None:
+        if self._catalogue.owners() not in ([], [store]):
+            raise self._taken()
+        self._catalogue.check_schema()
+
+    def begin(self, store: str) -> None:
+        if not self._begun:
+            self._claim(store)
+            self._catalogue.install(self.replaced)
+            self.drop(*WORKING_TABLES)
+            self._begun = True
+
+    def _claim(self, store: str) -> None:
+        self.check(store)
+        note_server(self._store, self._url)
+        self._catalogue.create()
+        if not self.holds(store):
+            claim = pl.DataFrame({"vid": [rows.number_of(store)], "store": [store]})
+            self.load(OWNER, claim)
+            for pause in SETTLE_SECONDS:
+                if store in self._catalogue.owners():
+                    break
+                time.sleep(pause)
+            if not self.holds(store):  # another store claimed it at the same moment
+                self.delete(OWNER, claim.select("vid"))
+                raise self._taken()
+
+    def _taken(self) -> GraphresError:
+        return GraphresError(
+            f"{self._catalogue.where} belongs to another graphres store. Nothing was changed. Name another graph at "
+            "the end of the engine's URL or, if that store is gone, drop this one as docs/tigergraph.md describes."
+        )
+
+    def create(self, *tables: str) -> None:
+        """The types are always there, as a change of schema would uninstall the queries."""
+
+    def drop(self, *tables: str) -> None:
+        for table in reversed(tables):
+            kind = gsql.kinds()[table]
+            if not (kind.ends and kind.ends[0] in tables):  # or its edges go with their vertices
+                self._clear(kind)
+            self._held.pop(table, None)
+
+    def _clear(self, kind: gsql.Kind) -> None:
+        noun, types = _subject(kind)
+        vertices = self.run("table/count_vertices", vertex=types["vertex"])
+        for _ in range(vertices // CLEAR_VERTICES + 2):
+            if not vertices or not self.run(f"table/clear_{noun}", **types, most=CLEAR_VERTICES):
+                return
+        raise GraphresError(f"{self._client.server} did not empty {kind.name}. Nothing was published; run again.")
+
+    def load(self, table: str, frame: pl.DataFrame) -> None:
+        if frame.is_empty():
+            return
+        kind = gsql.kinds()[table]
+        frame, key = rows.keyed(kind, frame, first=self._held[table])
+        if table == "TMP_EDGE":  # it has no attributes, and one edge connects as well as two
+            frame = frame.unique()
+        if frame.n_unique(key) < frame.height:  # the server would keep the last, and say nothing
+            raise GraphresError(f"Two rows of {table} have one key, so nothing was published. Please report this.")
+        self._post("load", kind, rows.json_lines(kind, frame), f"loading {table}")
+        if table in WORKING_TABLES:
+            self._held[table] += frame.height
+            self._await_rows(kind, self._held[table])
+
+    def _await_rows(self, kind: gsql.Kind, expected: int) -> None:
+        """A step that ran on part of its table would give a wrong answer that looks right."""
+        noun, types = _subject(kind)
+        for pause in (0, *SETTLE_SECONDS):
+            time.sleep(pause)
+            if (found := self.run(f"table/count_{noun}", **types)) == expected:
+                return
+        raise GraphresError(
+            f"{self._client.server} holds {found:,} of the {expected:,} rows that it accepted for {kind.name}. "
+            "Nothing was published; run again."
+        )
+
+    def update(self, table: str, frame: pl.DataFrame) -> None:
+        self.load(table, frame)
+
+    def delete(self, table: str, keys: pl.DataFrame) -> None:
+        if keys.height:
+            kind = gsql.kinds()[table]
+            keys, key = rows.keyed(kind, keys)
+            self._post("delete", kind, rows.key_lines(keys.select(key)), f"deleting from {table}")
+
+    def _post(self, job: str, kind: gsql.Kind, chunks: Iterable[tuple[int, str]], doing: str) -> None:
+        for sent, lines in chunks:
+            reply = self._client.post(gsql.job(job, self._client.graph).name, f"f_{kind.name}", lines, doing)
+            if taken := rows.shortfall(reply, sent, adds=job == "load"):
+                raise GraphresError(
+                    f"{self._client.server} took {taken} while {doing}. Nothing was published; run again."
+                )
+
+    def fill(self, table: str, query: str, **params: Param) -> int:
+        """In GSQL, the query itself writes the rows."""
+        return self.run(query, **params)
+
+    def run(self, query: str, **params: Param) -> int:
+        script = self._script(query)
+        number = self._call(script, params).get("n", None if script.returns_number else 0)
+        if not isinstance(number, int):
+            raise self._client.unexpected(query)
+        return number
+
+    def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
+        script = self._script(query)
+        pages = 1 + max(self._held.values(), default=0) // PAGE_ROWS if "page" in script.params else 1
+        frames = []
+        for page in range(pages):
+            printed = self._call(script, {**params, "pages": pages, "page": page})
+            try:
+                found = [{gsql.plain(name): value for name, value in row.items()} for row in printed["found"]]
+                frames.append(pl.DataFrame({name: [row[name] for row in found] for name in schema}, schema=schema))
+            except (KeyError, TypeError, AttributeError, OverflowError, pl.exceptions.PolarsError):
+                raise self._client.unexpected(query) from None
+        return pl.concat(frames)
+
+    def _script(self, query: str) -> gsql.Script:
+        script = self._catalogue.query(query, self.replaced)
+        if script.name not in self._catalogue.installed:
+            self._catalogue.install(self.replaced)
+        return script
+
+    def _call(self, script: gsql.Script, params: dict[str, Param]) -> dict[str, Any]:
+        if unknown := [name for name in script.params if name not in params]:
+            raise GraphresError(
+                f"The query {script.title} declares p_{unknown[0]}, which its step does not pass. Remove it."
+            )
+        return self._client.call(script.name, {f"p_{name}": params[name] for name in script.params}, script.title)
+
+    def _stamp(self) -> Stamp | None:
+        """A reader installs nothing."""
+        if self._begun or (
+            self._catalogue.owners() and self._catalogue.query("graph/stamp", {}).name in self._catalogue.installed
+        ):
+            return super()._stamp()
+        return None
+
+    def console(self, text: str, max_rows: int, seconds: float) -> tuple[list[str], list[list[Any]]]:
+        try:
+            results = self._client.interpret(gsql.interpreted(text, self._client.graph), seconds)
+        except TimedOut:
+            raise GraphresError(f"The query ran for over {seconds:g} s. Narrow it.") from None
+        columns, found = rows.tabulated(results)
+        return columns, found[:max_rows]
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _subject(kind: gsql.Kind) -> tuple[str, dict[str, str]]:
+    """Which of the table/ queries suit a type, and their parameters."""
+    return ("edges", {"vertex": kind.ends[0], "edge": kind.name}) if kind.ends else ("vertices", {"vertex": kind.name})

@@ -1,0 +1,119 @@
+"""Lets through only GSQL that reads the graph. The server has no read-only mode for a query."""
+
+import re
+
+from graphres.engines.guard import MAX_NESTING, MAX_QUERY_CHARS, refusal
+from graphres.engines.tigergraph.gsql import PREFIX
+from graphres.errors import GraphresError
+
+_TOKEN = re.compile(
+    r"""(?P<space> \s+ ) | (?P<comment> (?://|\#)[^\n\r]* | /\*.*?\*/ )
+      | (?P<text> "(?:[^"\\\n\r]|\\["\\])*" )
+      | (?P<accumulator> @@?[A-Za-z_]\w* )
+      | (?P<word> [A-Za-z_]\w* )
+      | (?P<number> \d+(?:\.\d+)?(?!\w) )
+      | (?P<mark> (?!/\*) (?: [=!<>+]= | -> | [-+*/%&|<>=.,;:()\[\]{}] ) )
+      | (?P<other> . )""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+def _words(text: str) -> set[str]:
+    return set(text.lower().split())
+
+
+_FORBIDDEN = _words(
+    """INSERT DELETE UPDATE UPSERT SET MERGE REMOVE DETACH COMMIT FILE TO_CSV LOAD LOADACCUM SELECTVERTEX
+    CREATE DROP ALTER INSTALL RUN INTERPRET QUERY USE GRAPH CALL IMPORT EXPORT"""
+)
+# All that may come before a bracket: reserved words, which cannot name a query, and built-in functions.
+_CALLABLE = _words(
+    """ACCUM AND BETWEEN CASE ELSE FOREACH FROM HAVING IF IN INTERSECT LIMIT MINUS NOT OR PRINT THEN UNION WHEN WHERE
+    WHILE AVG COUNT MAX MIN SUM ISEMPTY COALESCE abs ceil exp float_to_int floor fmod log2 log10 pow round sign sqrt
+    trunc str_to_int to_string lower upper trim ltrim rtrim length substr instr left right replace now year month day
+    hour minute second to_datetime epoch_to_datetime datetime_to_epoch datetime_add datetime_sub datetime_diff
+    to_vertex to_vertex_set"""
+)
+_METHODS = _words("size contains containsKey get top outdegree getAttr")
+_ACCUMULATOR_METHODS = _METHODS | _words("pop resize clear")
+
+
+def check_read_only(query: str) -> str:
+    """Return the statements without their comments, or raise if they could do more than read the graph."""
+    if len(query) > MAX_QUERY_CHARS:
+        raise GraphresError(f"The query is over {MAX_QUERY_CHARS:,} characters long. Shorten it.")
+    if "$graphname" in query or "@graphname@" in query:
+        raise refusal("it holds a placeholder for the graph's name, which the client would rewrite")
+    pieces, tokens = [], []
+    for token in _TOKEN.finditer(query):
+        if token.lastgroup == "other":
+            raise refusal(
+                f"GSQL has no {token[0]!a} there (this engine takes GSQL, whose strings are closed double quotes)"
+            )
+        pieces.append(" " if token.lastgroup == "comment" else token[0])
+        if token.lastgroup not in ("space", "comment"):
+            tokens.append(token[0].lower())
+    if "print" not in tokens or tokens[0] in ("interpret", "create"):
+        raise refusal("this engine takes the statements of a GSQL query, with a PRINT and with no header or braces")
+    _check_brackets(tokens)
+    padded = ["", "", "", *tokens]
+    tuples = _tuples(tokens)
+    for at, token in enumerate(padded):
+        if token in _FORBIDDEN or token.startswith(PREFIX):
+            raise refusal(f"{token.upper()} is not allowed")
+        if token in ("=", "+=") and not _is_variable(padded[at - 2], padded[at - 1]):
+            raise refusal("it assigns to something other than a variable or an accumulator (to compare, write ==)")
+        if token == "(" and not _may_open(padded, at, tuples):
+            raise refusal("it calls a query, or a function that is not known only to read")
+    text = "".join(pieces).strip()
+    return text if text.endswith(";") else f"{text};"
+
+
+def _check_brackets(tokens: list[str]) -> None:
+    """A stray brace would end the query that the statements are put in."""
+    expected: list[str] = []
+    for token in tokens:
+        if token in _CLOSERS:
+            expected.append(_CLOSERS[token])
+            if len(expected) > MAX_NESTING:
+                raise refusal(f"its brackets nest more than {MAX_NESTING} deep")
+        elif token in _CLOSERS.values() and (not expected or expected.pop() != token):
+            raise refusal(f"a {token} closes nothing")
+    if expected:
+        raise refusal(f"a {expected[-1]} is missing")
+
+
+def _tuples(tokens: list[str]) -> set[str]:
+    """The tuple types that the query defines."""
+    statements = (statement.split() for statement in " ".join(t for t in tokens if t[0] != '"').split(";"))
+    return {words[-1] for words in statements if words[:3] == ["typedef", "tuple", "<"] and words[-2] == ">"}
+
+
+def _is_variable(before: str, name: str) -> bool:
+    return name.startswith("@") or (name.isidentifier() and before != ".")
+
+
+def _may_open(tokens: list[str], at: int, tuples: set[str]) -> bool:
+    owner, dot, name = tokens[at - 3 : at]
+    if name == ">":
+        return _generic(tokens, at - 1) in (None, "heapaccum")
+    if not name.isidentifier():
+        return True
+    if dot == ".":
+        return name in (_ACCUMULATOR_METHODS if owner.startswith("@") else _METHODS)
+    return name in _CALLABLE or name in tuples
+
+
+def _generic(tokens: list[str], close: int) -> str | None:
+    """The name before the <types> that end at `close`, or None if that is a comparison."""
+    depth = 0
+    for at in range(close, max(close - 200, 0), -1):
+        depth += (tokens[at] == ">") - (tokens[at] == "<")
+        if not depth:
+            return tokens[at - 1]
+        if tokens[at] in ("and", "or", ";", ""):
+            return None
+        if tokens[at] not in ("<", ">", ",") and not tokens[at].isidentifier():
+            return None
+    return None if close <= 200 else "too long to tell"
