@@ -46,14 +46,14 @@ def check_read_only(query: str) -> str:
     if "$graphname" in query or "@graphname@" in query:
         raise refusal("it holds a placeholder for the graph's name, which the client would rewrite")
     pieces, tokens = [], []
-    for token in _TOKEN.finditer(query):
-        if token.lastgroup == "other":
+    for found in _TOKEN.finditer(query):
+        if found.lastgroup == "other":
             raise refusal(
-                f"GSQL has no {token[0]!a} there (this engine takes GSQL, whose strings are closed double quotes)"
+                f"GSQL has no {found[0]!a} there (this engine takes GSQL, whose strings are closed double quotes)"
             )
-        pieces.append(" " if token.lastgroup == "comment" else token[0])
-        if token.lastgroup not in ("space", "comment"):
-            tokens.append(token[0].lower())
+        pieces.append(" " if found.lastgroup == "comment" else found[0])
+        if found.lastgroup not in ("space", "comment"):
+            tokens.append(found[0].lower())
     if "print" not in tokens or tokens[0] in ("interpret", "create"):
         raise refusal("this engine takes the statements of a GSQL query, with a PRINT and with no header or braces")
     _check_brackets(tokens)
@@ -112,8 +112,6 @@ def _generic(tokens: list[str], close: int) -> str | None:
         depth += (tokens[at] == ">") - (tokens[at] == "<")
         if not depth:
             return tokens[at - 1]
-        if tokens[at] in ("and", "or", ";", ""):
-            return None
-        if tokens[at] not in ("<", ">", ",") and not tokens[at].isidentifier():
+        if tokens[at] in ("and", "or", "where", "having", "if", "when", "while", "then", ";", ""):
             return None
     return None if close <= 200 else "too long to tell"
