@@ -1,10 +1,29 @@
 import os
 
 import pytest
+import tigergraph_live
+import tigergraph_server
 from neo4j_server import COMPOSE_FILE, DockerServer, JavaServer, free_port, has_docker, has_java
 from project import Project
 
 PASSWORD = "only-for-tests"
+ENGINES = ["embedded", "neo4j"]
+if tigergraph_live.SERVER:
+    ENGINES.append(pytest.param("tigergraph", marks=pytest.mark.tigergraph))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "tigergraph: needs a live TigerGraph, and so may skip even in CI")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if item.get_closest_marker("tigergraph"):
+            return item.originalname not in tigergraph_live.NEED_CYPHER
+        return not tigergraph_live.IN_DOCKER  # pytest-docker runs one compose file a session
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +36,7 @@ def environment(monkeypatch):
 
 @pytest.fixture(scope="session")
 def docker_compose_file():
-    return str(COMPOSE_FILE)
+    return str(tigergraph_server.COMPOSE_FILE if tigergraph_live.IN_DOCKER else COMPOSE_FILE)
 
 
 @pytest.fixture(scope="session")
@@ -49,11 +68,26 @@ def cypher(neo4j_server):
     return run
 
 
-@pytest.fixture(params=["embedded", "neo4j"])
+@pytest.fixture(scope="session")
+def tigergraph_url(request):
+    return tigergraph_live.server_url(request)
+
+
+@pytest.fixture
+def tigergraph(tigergraph_url, tmp_path):
+    """The URL of an empty graph on a live server."""
+    tigergraph_live.empty(tigergraph_url, tmp_path)
+    return tigergraph_url
+
+
+@pytest.fixture(params=ENGINES)
 def engine(request):
     """The URL of each engine in turn. A test that takes it is part of the conformance suite."""
     if request.param == "embedded":
         return "embedded"
+    if request.param == "tigergraph":
+        tigergraph_live.answer_cypher(request.getfixturevalue("monkeypatch"))
+        return request.getfixturevalue("tigergraph")
     request.getfixturevalue("cypher")
     return request.getfixturevalue("neo4j_server").url
 
@@ -61,6 +95,8 @@ def engine(request):
 @pytest.fixture
 def fresh_database(request, engine):
     """Empties the engine's database, so that another store can use it."""
+    if engine.startswith("tigergraph"):
+        return lambda: tigergraph_live.empty(engine, request.getfixturevalue("tmp_path"))
     return lambda: engine == "embedded" or request.getfixturevalue("cypher")("MATCH (n) DETACH DELETE n")
 
 
@@ -77,8 +113,8 @@ def local(tmp_path):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("tigergraph"):
         report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
     return report
