@@ -245,6 +245,7 @@ class Query:
     def on_assign(self, tree):
         name = tree.children[0]
         require(name in self.variables and name not in self.params, f"there is no variable {name}")
+        require(self.clause != "accum", f"{name} is assigned again in ACCUM")  # the manual both allows and forbids it
         self.descend(tree)
 
     def on_name(self, tree):
