@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 import tomllib
+from datetime import UTC, datetime
 
 import networkx as nx
 import polars as pl
@@ -104,6 +105,16 @@ def test_users_text_is_data_and_nulls_have_stand_ins(served, stub):
     members = list(stub.tables["Member"].values())
     assert sorted(row["id"] for row in members) == sorted(ids) and {row["pruned"] for row in members} == {""}
     assert not stub.sent("(?s)/statements.*DROP ALL")
+
+
+def test_a_time_that_the_server_cannot_hold_becomes_its_earliest(tmp_path, stub):
+    with open_engine(stub.url, tmp_path) as engine:
+        engine.begin("store")
+        engine.load("Member", pl.DataFrame({"vid": [1, 2]}))
+        first, last = datetime(1, 1, 1, tzinfo=UTC), datetime(2024, 5, 6, 7, 8, 9, 10, tzinfo=UTC)
+        engine.load("LINK", pl.DataFrame({"src": [1], "dst": [2], "first_seen": [first], "last_seen": [last]}))
+    (link,) = stub.tables["LINK"].values()
+    assert (link["first_seen"], link["last_seen"]) == ("1582-10-15 00:00:00", "2024-05-06 07:08:09")
 
 
 def test_parallel_edges_are_kept_apart_and_repeated_keys_refused(tmp_path, stub):

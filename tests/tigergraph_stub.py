@@ -23,7 +23,7 @@ VERSION = "TigerGraph RESTPP:\n --- Version ---\n\nproduct release_4.2.0_04-01-2
 DTYPES = {"INT": pl.Int64, "STRING": pl.String, "BOOL": pl.Boolean}
 PARSERS = {
     "INT": int,
-    "BOOL": {"true": True, "false": False}.__getitem__,
+    "BOOL": bool,
     "LIST": lambda text: [int(item) for item in text.split(";")],
 }
 
@@ -133,7 +133,9 @@ class Stub:
                 continue
             given = json.loads(line)
             fields = ({"src": "INT", "dst": "INT"} if kind.ends else {}) | kind.attributes
-            assert set(given) == set(fields) and all(isinstance(value, str) for value in given.values())
+            assert {name: type(given[name]) for name in given} == {
+                name: bool if sort == "BOOL" else str for name, sort in fields.items()
+            }
             row = {name: PARSERS.get(sort, str)(given[name]) for name, sort in fields.items()}
             key = tuple(row[name] for name in ("vid", "src", "dst", "seq") if name in row)
             if all((vid,) in self.tables[end] for vid, end in zip(key, kind.ends or (), strict=False)):

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ from graphres.graph.model import ENDS
 
 CHUNK_ROWS = 100_000
 CHUNK_BYTES = 32 << 20  # the server takes 200 MB
+
+TIMES = datetime(1582, 10, 15), datetime(9999, 12, 31, 23, 59, 59)  # the server rejects a row with any other
 
 # TigerGraph has no null.
 MISSING = {"INT": "-1", "DOUBLE": "0", "BOOL": "false", "STRING": "", "DATETIME": "1970-01-01 00:00:00", "LIST": "0"}
@@ -49,14 +52,15 @@ def json_lines(kind: Kind, frame: pl.DataFrame) -> Iterator[tuple[int, str]]:
     columns = [pl.col(end).cast(pl.String) for end in ends]
     for name, sort in kind.attributes.items():
         text = _as_text(pl.col(plain(name)), sort) if plain(name) in frame.columns else pl.lit(None, pl.String)
-        columns.append(text.fill_null(MISSING[sort]).alias(name))
+        text = text.fill_null(MISSING[sort])
+        columns.append((text == "true" if sort == "BOOL" else text).alias(name))
     for part in frame.iter_slices(CHUNK_ROWS):
         yield from _bounded(part.select(columns))
 
 
 def _as_text(column: pl.Expr, sort: str) -> pl.Expr:
     if sort == "DATETIME":
-        return column.cast(pl.Datetime("us")).dt.strftime("%Y-%m-%d %H:%M:%S")
+        return column.cast(pl.Datetime("us")).clip(*TIMES).dt.strftime("%Y-%m-%d %H:%M:%S")
     if sort == "LIST":  # the manual does not say what splitting an empty string gives
         return column.cast(pl.List(pl.String)).list.join(";").replace("", None)
     return column.cast(pl.String)
