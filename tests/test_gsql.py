@@ -65,6 +65,8 @@ def test_what_is_sent_to_the_server_is_valid(distributed):
         ("cluster/choose", "(TMP_TIE>:e)", "(TMP_TIE:e)", "needs a direction"),
         ("cluster/choose", "points, e.tier, e.tier", "points, e.tier", "wrong keys or values"),
         ("cluster/choose", "g.worst", "g.wurst", "no field"),
+        ("cluster/choose", "+ p_UNSCORED,", "+ p_UNSCORED, points = 0,", "assigned again"),
+        ("persist/propose", "(NOT g.@engaged)", "NOT g.@engaged", "syntax error"),
         ("persist/propose", "p.claim = p.@best", "p.claim = g.@best", "one vertex alias"),
         ("persist/propose", "p.claim = p.@best", "p.claim = o.claim", "one vertex alias"),
         ("prune_betweenness/start", "p_unit, 0)", "p_unit)", "number of values"),
@@ -157,6 +159,9 @@ def test_the_examples_in_the_docs_and_the_live_tests_are_valid_and_pass_the_guar
         "a_function<ListAccum<INT>>(1);",
         "a_function<HeapAccum<T>(1, x ASC)>(1);",
         "a.package.function(1);",
+        "a_package.get(1);",
+        "PRINT a.package.size();",
+        "TYPEDEF TUPLE<INT x> Another_query; another_query(1);",
         "TYPEDEF TUPLE<INT x> graphres_table_clear; graphres_table_clear(1);",
         'PRINT "; TYPEDEF TUPLE<INT x> another_query;"; another_query(1);',
         "PRINT 1; } INTERPRET QUERY () {",
@@ -184,3 +189,18 @@ def test_the_guard_says_what_this_engine_takes(text):
 def test_the_guard_minds_neither_strings_nor_comments():
     text = 'S = {Member.*}; S = SELECT s FROM S:s WHERE s.id == "a\\"; DELETE }" AND s.vid > (1 + 2);'
     assert check_read_only(f"{text} # UPDATE\nPRINT S") == f"{text}  \nPRINT S;"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S = {Member.*}; PRINT S.size();",
+        "S = SELECT s FROM TmpCluster:s WHERE s.quotas.size() > s.outdegree(); PRINT S;",
+        "FOREACH (k, v) IN @@lists DO PRINT v.size(), @@lists.get(k).size(); END;",
+        "FOREACH i IN RANGE[1, 9].STEP(2) DO PRINT i; END;",
+        "S = SELECT s FROM Member:s POST_ACCUM (s) @@n += s.@seen.size(); PRINT @@n;",
+        "typedef tuple<INT x> Boxed; PRINT Boxed(1);",
+    ],
+)
+def test_the_guard_passes(text):
+    assert check_read_only(text) == text

@@ -29,11 +29,11 @@ _FORBIDDEN = _words(
 )
 # All that may come before a bracket: reserved words, which cannot name a query, and built-in functions.
 _CALLABLE = _words(
-    """ACCUM AND BETWEEN CASE ELSE FOREACH FROM HAVING IF IN INTERSECT LIMIT MINUS NOT OR PRINT THEN UNION WHEN WHERE
-    WHILE AVG COUNT MAX MIN SUM ISEMPTY COALESCE abs ceil exp float_to_int floor fmod log2 log10 pow round sign sqrt
-    trunc str_to_int to_string lower upper trim ltrim rtrim length substr instr left right replace now year month day
-    hour minute second to_datetime epoch_to_datetime datetime_to_epoch datetime_add datetime_sub datetime_diff
-    to_vertex to_vertex_set"""
+    """ACCUM AND BETWEEN CASE ELSE FOREACH FROM HAVING IF IN INTERSECT LIMIT MINUS NOT OR POST_ACCUM PRINT THEN UNION
+    WHEN WHERE WHILE AVG COUNT MAX MIN SUM ISEMPTY COALESCE abs ceil exp float_to_int floor fmod log2 log10 pow round
+    sign sqrt trunc str_to_int to_string lower upper trim ltrim rtrim length substr instr left right replace now year
+    month day hour minute second to_datetime epoch_to_datetime datetime_to_epoch datetime_add datetime_sub
+    datetime_diff to_vertex to_vertex_set"""
 )
 _METHODS = _words("size contains containsKey get top outdegree getAttr")
 _ACCUMULATOR_METHODS = _METHODS | _words("pop resize clear")
@@ -45,7 +45,7 @@ def check_read_only(query: str) -> str:
         raise GraphresError(f"The query is over {MAX_QUERY_CHARS:,} characters long. Shorten it.")
     if "$graphname" in query or "@graphname@" in query:
         raise refusal("it holds a placeholder for the graph's name, which the client would rewrite")
-    pieces, tokens = [], []
+    pieces, written = [], []
     for found in _TOKEN.finditer(query):
         if found.lastgroup == "other":
             raise refusal(
@@ -53,18 +53,19 @@ def check_read_only(query: str) -> str:
             )
         pieces.append(" " if found.lastgroup == "comment" else found[0])
         if found.lastgroup not in ("space", "comment"):
-            tokens.append(found[0].lower())
+            written.append(found[0])
+    tokens = [token.lower() for token in written]
     if "print" not in tokens or tokens[0] in ("interpret", "create"):
         raise refusal("this engine takes the statements of a GSQL query, with a PRINT and with no header or braces")
     _check_brackets(tokens)
-    padded = ["", "", "", *tokens]
-    tuples = _tuples(tokens)
+    padded, cased = ["", "", "", *tokens], ["", "", "", *written]  # keywords have no letter case, but names do
+    tuples, own = _tuples(written), _own_names(written)
     for at, token in enumerate(padded):
         if token in _FORBIDDEN or token.startswith(PREFIX):
             raise refusal(f"{token.upper()} is not allowed")
         if token in ("=", "+=") and not _is_variable(padded[at - 2], padded[at - 1]):
             raise refusal("it assigns to something other than a variable or an accumulator (to compare, write ==)")
-        if token == "(" and not _may_open(padded, at, tuples):
+        if token == "(" and not (_is_own_call(cased, at, tuples, own) or _may_open(padded, at)):
             raise refusal("it calls a query, or a function that is not known only to read")
     text = "".join(pieces).strip()
     return text if text.endswith(";") else f"{text};"
@@ -87,22 +88,40 @@ def _check_brackets(tokens: list[str]) -> None:
 def _tuples(tokens: list[str]) -> set[str]:
     """The tuple types that the query defines."""
     statements = (statement.split() for statement in " ".join(t for t in tokens if t[0] != '"').split(";"))
-    return {words[-1] for words in statements if words[:3] == ["typedef", "tuple", "<"] and words[-2] == ">"}
+    return {words[-1] for words in statements if " ".join(words[:3]).lower() == "typedef tuple <" and words[-2] == ">"}
+
+
+def _own_names(tokens: list[str]) -> set[str]:
+    """A variable or alias has no dot beside it where it is declared. A package always has one."""
+    around = zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False)
+    return {token for before, token, after in around if "." not in (before, after)}
 
 
 def _is_variable(before: str, name: str) -> bool:
     return name.startswith("@") or (name.isidentifier() and before != ".")
 
 
-def _may_open(tokens: list[str], at: int, tuples: set[str]) -> bool:
+def _is_own_call(tokens: list[str], at: int, tuples: set[str], own: set[str]) -> bool:
+    """Whether the bracket makes one of the query's tuples, or calls a method that reads something of the query's."""
     owner, dot, name = tokens[at - 3 : at]
+    if dot != ".":
+        return name in tuples
+    if owner == "]":
+        return name.lower() == "step"
+    root = at - 3
+    while root > 1 and tokens[root - 1] == ".":
+        root -= 2
+    is_own = tokens[root] in own or tokens[root].startswith("@") or tokens[root] == ")"
+    return is_own and name.lower() in (_ACCUMULATOR_METHODS if owner.startswith("@") else _METHODS)
+
+
+def _may_open(tokens: list[str], at: int) -> bool:
+    dot, name = tokens[at - 2 : at]
     if name == ">":
         return _generic(tokens, at - 1) in (None, "heapaccum")
     if not name.isidentifier():
         return True
-    if dot == ".":
-        return name in (_ACCUMULATOR_METHODS if owner.startswith("@") else _METHODS)
-    return name in _CALLABLE or name in tuples
+    return dot != "." and name in _CALLABLE
 
 
 def _generic(tokens: list[str], close: int) -> str | None:
