@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,15 +20,18 @@ Function = Callable[..., Any]
 _folders: list[str] = []  # the one that we have put on the path, if any
 
 
+class _Ours(str):
+    """An entry of sys.path that we added."""
+
+
 def look_in(folder: Path) -> None:
     """Let modules beside a configuration be imported, as they now are, in place of the last project's."""
     for old in _folders:
-        sys.path.remove(old)
         for name, module in list(sys.modules.items()):
             if str(getattr(module, "__file__", "")).startswith(str(Path(old, name.partition(".")[0]))):
                 del sys.modules[name]
     _folders[:] = [str(folder.resolve())]
-    sys.path.append(_folders[0])
+    sys.path[:] = [*(one for one in sys.path if not isinstance(one, _Ours)), _Ours(_folders[0])]
     importlib.invalidate_caches()
     _import.cache_clear()
 
@@ -91,6 +95,7 @@ def _import(kind: Kind, name: str, built_in: tuple[str, ...]) -> Function:
 
 
 def _failure(kind: Kind, name: str, error: BaseException) -> GraphresError:
-    theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = list(takewhile(lambda frame: not Path(frame.filename).is_relative_to(Path(__file__).parent), frames[1:]))
     place = next((f" at {one.filename}, line {one.lineno}" for one in theirs if "importlib" not in one.filename), "")
     return GraphresError(f'The {kind} "{name}" failed{place}: {type(error).__name__}: {str(error)[:300]}')

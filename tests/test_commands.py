@@ -94,7 +94,8 @@ def test_outputs_carry_their_run_and_the_report_holds_no_personal_data(shop):
     text = (shop.folder / "out" / "run.json").read_text()
     assert pl.read_parquet_metadata(shop.folder / "out" / "members.parquet")["graphres.run"] == "2"
     for level in ("entity", "household"):
-        assert [step["name"] for step in json.loads(text)["steps"] if step["level"] == level] == list(STEPS)
+        timed = [step["name"] for step in json.loads(text)["steps"] if step["level"] == level]
+        assert timed == [*STEPS[:-2], "check", *STEPS[-2:]]
     assert "5 members (4 records, 1 identifier)" in result.stdout and "2 entities" in result.stdout
     assert "hashmin" in result.stderr and "hashmin" not in result.stdout
     assert "ann@" not in text + result.output and "Lee" not in text + result.output

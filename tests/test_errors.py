@@ -58,7 +58,7 @@ CRM = '[sources.crm]\nkind = "records"\npath = "crm.csv"\nid = "id"\n'
         ),
         (CRM.replace("sources.crm", 'sources."a:b"'), ["a name is"]),
         (f'region = "England"\n{CRM}', ["region", '"GB"']),
-        (f'engine = "oracle://scott:tiger@db"\n{CRM}', ['"oracle" is not an engine']),
+        (f'engine = "oracle://scott:hunter2@db"\n{CRM}', ['"oracle" is not an engine']),
         (f'secret = "${{NOT_SET_ANYWHERE}}"\n{CRM}', ["NOT_SET_ANYWHERE"]),
         (f'output = "crm.csv"\n{CRM}', ["output folder"]),
         ("sources = { crm = 3 }", ["sources.crm"]),
@@ -71,7 +71,7 @@ def test_faults_in_the_configuration(local, monkeypatch, text, words):
     (local.folder / "graphres.toml").write_text(text)
     monkeypatch.setattr(type(local), "config_file", local.folder / "graphres.toml")
     message = local.error()
-    assert all(word in message for word in words) and "tiger" not in message, message
+    assert all(word in message for word in words) and "hunter2" not in message, message
 
 
 def test_commands_before_the_first_run(local):

@@ -9,7 +9,7 @@ import networkx as nx
 import pytest
 import rdflib
 from bibliography import SHAPES, author_f1
-from project import Project
+from project import Project, sets
 from test_docs import DOCS, blocks
 
 import graphres
@@ -223,3 +223,29 @@ def test_awkward_names_and_values_survive_rdf(local):
     assert "not the start of an IRI" in local.error(
         "export", "entities", "-o", local.folder / "x.nt", "--base", "no good"
     )
+
+
+def test_the_evenings_of_a_weekly_show_are_different_events(local):
+    local.records("v w", "venues", type="venue")
+    shows = bibliography(300, 4)["papers"]["title"].head(400)
+    rows = [{"id": n, "title": title, "date": f"2026-01-{1 + n % 28:02}", "at": "w"} for n, title in enumerate(shows)]
+    rows += [
+        {"id": f"j{n}", "title": "Jazz Night", "date": f"2026-03-{1 + 7 * (n % 4):02}", "at": "v"} for n in range(5)
+    ]
+    local.records(rows, fields=None, type="event", references={"at": "venues"})
+    local.run()
+    assert {group for group in local.groups("crm") if "j" in min(group)} == sets("j0 j4", "j1", "j2", "j3")
+
+
+def test_namesakes_on_one_paper_are_two_authors(local):
+    local.records([{"id": key, "name": "Wei Zhang"} for key in "ab"], fields={"name": "full_name"}, type="author")
+    local.records([{"id": "p", "by": "a;b"}], "papers", type="paper", references={"by": "crm"})
+    local.run()
+    assert local.groups("crm") == sets("a", "b")
+
+
+def test_an_identifier_column_that_is_empty(local):
+    local.records(
+        [{"id": n, "title": title} for n, title in enumerate(["A b c", "D e f"])], identifiers=["isbn"], fields=None
+    )
+    assert local.run()["entities"] == 2

@@ -1,19 +1,14 @@
-"""Users' own functions and queries, tenants, and nested feeds."""
+"""Users' own functions and queries, and tenants."""
 
-import gzip
-import json
 import tomllib
 
-import polars as pl
 import pytest
 from project import Project, sets
 from test_docs import DOCS, blocks
 
 import graphres
 from graphres.engines.cypher import ROOT
-from graphres.errors import GraphresError
 from graphres.ledger.ledger import Ledger
-from graphres.read.table import read_table
 
 PAGE = DOCS / "plugins.md"
 BOOKS = "id!title!isbn\na!Kafka on the Shore!0-09-945832-2\nb!!0099458322\nc!Peace War Russia!\nd!Russia War Peace!\n"
@@ -88,8 +83,9 @@ def test_a_step_is_replaced_by_the_users_query(project):
     project.settings["queries"] = {"prune_degree/hubs": "hubs.cypher"}
     project.run()
     assert project.groups("crm") == sets("a b c")
-    (project.folder / "hubs.cypher").write_text("MATCH nonsense")
-    assert "prune_degree/hubs" in project.error()
+    for text in ("MATCH nonsense", "RETURN 1 AS other"):
+        (project.folder / "hubs.cypher").write_text(text)
+        assert '[queries] names for "prune_degree/hubs"' in project.error()
     project.settings["queries"] = {"prune_degree/hub": "hubs.cypher"}
     assert 'Did you mean "prune_degree/hubs"' in project.error()
 
@@ -104,46 +100,25 @@ def test_one_tenant_reads_anothers_output(local, tmp_path):
     assert other.json("lookup", "orders:o1")["references"][0]["name"] == "Ann"
 
 
-ROWS = [{"id": 7, "at": {"city": "Zürich"}, "tags": [{"name": "a"}, {"name": "b"}]}, {"id": 8, "tags": [{"name": "c"}]}]
-XML = """<?xml version="1.0" encoding="ISO-8859-1"?><f:feed xmlns:f="urn:x"><about><by>us</by></about><f:items>
-<item id="7"><at><city>Z<b>ü</b>rich</city></at><tags><name>a</name></tags><tags><name>b</name></tags></item>
-<item id="8"><at/><tags><name>c</name></tags></item></f:items></f:feed>"""
+def test_the_rank_and_size_of_anothers_entities_are_no_evidence(local, tmp_path):
+    local.records("v w", "venues", type="venue")
+    titles = ["Late set", "Sunday brunch", "Winter gala"]
+    local.records([{"id": t, "title": t, "at": "v"} for t in titles], type="event", references={"at": "venues"})
+    local.run()
+    other = Project(tmp_path / "other")
+    other.source("all", kind="records", path="../project/out/entities.parquet", id="pid")
+    assert other.run()["entities"] == 5
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.json", json.dumps(ROWS, indent=2).encode("utf-16")),
-        ("a.json", json.dumps({"about": {"id": 1}, "data": {"items": ROWS}}).encode()),
-        ("a.json", "\n".join(map(json.dumps, ROWS)).encode()),
-        ("a.jsonl.gz", gzip.compress("\n".join(map(json.dumps, ROWS)).encode())),
-        ("a.xml", XML.encode("latin-1")),
-        ("a.parquet", None),
-    ],
-    ids=range(6),
-)
-@pytest.mark.parametrize("wanted", [["id"], []])
-def test_nested_feeds(tmp_path, name, content, wanted):
-    (tmp_path / name).write_bytes(content) if content else pl.DataFrame(ROWS).write_parquet(tmp_path / name)
-    table = read_table(tmp_path / name, wanted)
-    found = table.frame.select(table.find(column) for column in ("id", "at/city", "tags.name")).rows()
-    assert found == [("7", "Zürich", '["a", "b"]'), ("8", None, "c")]
+def test_erase_stops_before_it_begins_if_a_plugin_has_gone(books):
+    books.run()
+    (books.folder / "mine.py").rename(books.folder / "moved.py")
+    books.settings = tomllib.loads(blocks(PAGE, "toml")[0].replace("mine:", "moved:"))
+    assert "plugins of run 1" in books.error("erase", "books:a", "--yes")
+    assert books.run()["run"] == 2
 
 
-def test_feeds_that_are_unclear_or_hostile(tmp_path):
-    secret = tmp_path / "secret.txt"
-    secret.write_text("hidden")
-    swelling = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
-    for name, text, words in [
-        ("a.json", json.dumps({"old": ROWS, "new": ROWS}), "`rows`"),
-        ("a.json", '[{"id": 1}', "not valid JSON"),
-        ("a.json", '[{"id": 1, "x":' + "[" * 50 + "]" * 50 + "}]", "nests more than"),
-        ("a.xml", "<a>" * 5000 + "</a>" * 5000, "nests more than"),
-        ("a.xml", f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]><a><id>&x;</id></a>', "not valid XML"),
-        ("a.xml", f'<!DOCTYPE a [<!ENTITY e0 "lol">{swelling}]><a><id>&e9;</id></a>', "not valid XML"),
-    ]:
-        (tmp_path / name).write_text(text)
-        with pytest.raises(GraphresError, match=words):
-            read_table(tmp_path / name, ["id"])
-    (tmp_path / "a.json").write_text(json.dumps({"old": ROWS, "new": ROWS[:1]}))
-    assert read_table(tmp_path / "a.json", ["id"], rows="new").frame.height == 1
+def test_a_reader_that_returns_nothing_is_an_error(books):
+    with (books.folder / "mine.py").open("a") as file:
+        file.write("\n\ndef read_bars(path, request):\n    pass\n")
+    assert '"mine:read_bars" failed: ValueError: it returned None' in books.error()

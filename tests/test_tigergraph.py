@@ -220,7 +220,7 @@ def test_an_absent_server(local):
 
 def test_without_the_extra(served, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyTigerGraph", None)
-    assert "graphres[tigergraph]" in served.cli("run", status=1).stderr
+    assert ".[tigergraph]" in served.cli("run", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -73,12 +73,11 @@ def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.
     stride = max(1, frame.height // SAMPLE_ROWS)
     sample = frame.filter(pl.int_range(pl.len()) // 20 % stride == 0)
     names = [column[1:] for column in frame.columns if column.startswith(":")]
+    aside = [source.time, source.consent, *source.references]
+    if {source.id, *names} >= {"pid", "size", "household_pid"}:  # another project's entities
+        aside += ["pid", "type", "size", "household_pid", "consent", "rank"]
     seen = []
-    for column in (
-        [column for column in names if column not in (source.time, source.consent, *source.references)]
-        if source.fields is None
-        else source.fields
-    ):
+    for column in [column for column in names if column not in aside] if source.fields is None else source.fields:
         profile, given = Profile(column, sample[stored(column)], config.region), (source.fields or {}).get(column)
         if source.date_order:
             profile.date_order = source.date_order

@@ -4,13 +4,16 @@ Fellegi-Sunter takes fields to be independent, so it counts a family's surname, 
 coincidences and calls them one person. Each circle is a further class of pair that explains such agreement.
 """
 
+import re
 from dataclasses import dataclass, field
 
+from graphres.config.values import folded
 from graphres.matching.kinds import KINDS, PERSONAL_KINDS, TEXT_KINDS
 from graphres.matching.model import MatchField, telling_texts
 
 ANY = 1e9  # as many pairs as the data shows
 
+_OCCASION = r"(event|show|performance|starts?|begins?)?(date|day|time|datetime|at|on)?|when"  # not when a row was made
 _AREA = {"postcode": 0.9, "word": 0.6, "category": 0.6}
 _KIND = {"word": 0.8, "category": 0.8, "number": 0.8, "date": 0.5}
 _HOME = {**_AREA, "address": 0.9, "phone": 0.4, "email": 0.1}
@@ -78,5 +81,8 @@ def outlines(fields: list[MatchField], duplicate_free: bool) -> list[Outline]:
         alike = of(dict.fromkeys([*_KIND, *TEXT_KINDS, "code"], 1.0) | {"word": 0.9, "category": 0.9, "number": 0.9})
         apart = {texts[0].name: 2} | {one.name: 2 for one in fields if one.kind == "code"}
         found.append(Outline("lookalikes", alike, 0.5, apart=apart))
+        dates = {one.name: 1 for one in fields if one.kind == "date" and re.fullmatch(_OCCASION, folded(one.name))}
+        if dates and not kinds & {"organisation", *PERSONAL_KINDS}:  # such as the evenings of a weekly show
+            found.append(Outline("another date", alike | {texts[0].name: 1.0}, 0.5, apart=dates))
         found += [Outline(f"same {texts[0].name}", {texts[0].name: 1.0}, 0.03, 0.03)] * (len(fields) > 1)
     return [outline for outline in found if outline.shares]

@@ -73,7 +73,7 @@ class Profile:
 
     @cached_property
     def uniqueness(self) -> float:
-        return self.values.n_unique() / len(self.values)
+        return self.values.n_unique() / max(len(self.values), 1)
 
     @cached_property
     def given_names(self) -> float:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from graphres.frames import among, both_ways
+from graphres.frames import among, both_ways, places_in
 from graphres.graph.model import ENDS, MATCHES
 from graphres.matching import blocking, related
 from graphres.matching.candidates import SILENT, Scorer
@@ -23,6 +23,7 @@ from graphres.matching.score import Array, identifying, is_ambiguous
 
 SMALL = 12  # references: an entity with no more passes its neighbours on, and all its records are compared
 HOPELESS = -12_000  # a score that no neighbour can make up for
+LISTED_TOGETHER = -10_000  # the affinity of two records in one cell: a list seldom names one entity twice
 STEP = 250  # an affinity is rounded to this many thousandths of log-odds, so that a day's run moves few scores
 # Before any data has been seen. Duplicates mostly point at the same things, but are seldom pointed at by the same.
 USUAL_SHARING = {True: 0.9, False: 0.2}
@@ -57,7 +58,8 @@ def weigh_references(scorer: Scorer, matches: pl.DataFrame, references: pl.DataF
 
     ratios = (_ratio(linkage.sharing.get(path, _usual(path)), overlap) for path, overlap in overlaps.items())
     affinity = pl.Series(np.round(1000 / STEP * sum(map(np.log, ratios), np.zeros(pairs.height))) * STEP).cast(pl.Int64)
-    scored = scorer.score(pairs.select(*ENDS, affinity=affinity))
+    listed = places_in(_listed_together(scorer, references), pairs.select(ENDS)).is_not_null()
+    scored = scorer.score(pairs.select(*ENDS, affinity=pl.when(listed).then(LISTED_TOGETHER).otherwise(affinity)))
     ends = both_ways(scored.filter(pl.col("score") >= 0))["src"]
     matters = among("src", ends) & among("dst", ends) & (pl.col("telling") != SILENT)
     kept = scored.filter(matters).select(*ENDS, score="telling")
@@ -104,6 +106,12 @@ def _with_a_neighbour_in_common(scorer: Scorer, near: pl.DataFrame) -> pl.DataFr
         )
         spokes.append(crowd.select(centre=pl.struct("block", "neighbour").rank("dense").cast(pl.Int64), end="vid"))
     return pl.concat(related.pairs_around(each, blocking.MAX_BLOCK).select(ENDS) for each in spokes)
+
+
+def _listed_together(scorer: Scorer, references: pl.DataFrame) -> pl.DataFrame:
+    cells = references.filter(among("dst", scorer.features["vid"]))
+    spokes = cells.select(centre=pl.struct("src", "relation").rank("dense"), end="dst")
+    return related.pairs_around(spokes, SMALL).select(ENDS).unique()
 
 
 def _facts(scorer: Scorer, odds: Array, by_field: Array, compared: Compared) -> pl.DataFrame:

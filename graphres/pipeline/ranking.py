@@ -29,6 +29,8 @@ def put_ranks(job: Job, draft: Draft, config: Config, notices: list[str], *, ref
             manifest.factors = _fitted(
                 job, edges, factors, set(settings.factors), _orders(draft, settings.order, notices)
             )
+            fitted = ", ".join(f"{name} = {factor:g}" for name, factor in manifest.factors.items())
+            notices.append(f"The factors that fit rank.order best are: {fitted}.")
         factors = manifest.factors
     manifest.factors, manifest.fitted_to = factors, basis
     return draft.put(schema.RANKS, rank(job, edges, factors))

@@ -55,6 +55,7 @@ def knowledge(ledger: Ledger, *, consented: bool, hops: int, base: str) -> Knowl
     while redirects.select(among("into", redirects["pid"]).any()).item():
         redirects = redirects.with_columns(pl.col("into").replace(redirects["pid"], redirects["into"]))
     redirects = redirects.filter(among("into", entities["pid"])).sort("pid")
+    base += "/" * (not base.endswith(("/", "#", ":")))
     return Knowledge(entities.with_columns(lists), names["name"], references.collect(), redirects, hops, base)
 
 
@@ -62,10 +63,15 @@ def export(knowledge: Knowledge, exporter: str, path: Path) -> None:
     """The file appears whole or not at all."""
     draft = files.draft_of(path)
     try:
-        plugins.find("exporter", exporter, _EXPORTERS, lambda *_: draft.stat())(knowledge, draft)
+        plugins.find("exporter", exporter, _EXPORTERS, _check_written)(knowledge, draft)
         files.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _check_written(_: object, knowledge: Knowledge, path: Path) -> None:
+    if not path.exists():
+        raise ValueError("it wrote nothing to the path that it was given")
 
 
 def write_rdf(knowledge: Knowledge, path: Path, syntax: str) -> None:

@@ -49,7 +49,7 @@ def ranked(ledger: Ledger) -> pl.LazyFrame:
     scores = ledger.table(schema.RANKS)
     total = int((scores["score"] - UNIT).sum()) + UNIT * entities.select(pl.len()).collect().item()
     score = pl.col("leader").replace_strict(scores["vid"], scores["score"], default=UNIT, return_dtype=pl.Int64)
-    return entities.with_columns(rank=score / float(total))
+    return entities.with_columns(rank=score * (1 / total))  # how Polars rounds a division depends on the batch
 
 
 def entity_references(ledger: Ledger, of: str = "leader") -> pl.LazyFrame:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,7 +14,6 @@ from graphres.read.delimited import LINE
 
 MAX_DEPTH = 40
 MAX_COLUMNS = 2_000
-SAMPLE_ROWS = 50  # by which the rows of a feed are told from its other parts
 
 Row = dict[str, str | None]
 
@@ -22,6 +21,14 @@ Row = dict[str, str | None]
 _decode = json.JSONDecoder(
     parse_int=str, parse_float=lambda n: n.removesuffix(".0"), parse_constant=lambda _: None
 ).decode
+
+
+class _Worded(dict[str, Any]):
+    """An XML element with text of its own. As a row it is its parts; within a row, markup is part of its text."""
+
+    def __init__(self, parts: dict[str, Any], as_value: dict[str, str]) -> None:
+        super().__init__(parts)
+        self.as_value = as_value
 
 
 def json_object(text: str | bytes) -> dict[str, Any] | None:
@@ -40,7 +47,7 @@ def flattened(row: Mapping[str, Any]) -> Row:
         if depth > MAX_DEPTH:
             raise _too_deep()
         if isinstance(value, Mapping):
-            for key, item in value.items():
+            for key, item in (value.as_value if depth and isinstance(value, _Worded) else value).items():
                 walk(item, f"{path}.{key}" if path and key else path or key, depth + 1)
         elif isinstance(value, list):
             for item in value or [None]:
@@ -75,37 +82,42 @@ def read_json_lines(path: Path, text: str) -> pl.DataFrame:
     return frame_of(path, rows, lines)
 
 
-def read_json(path: Path, text: str, wanted: set[str], fold: Callable[[str], str], at: str | None) -> pl.DataFrame:
+def json_feed(path: Path, text: str) -> Any:
+    """Or None, if it is JSON Lines."""
     try:
-        feed = _json(text)
+        return _json(text)
     except RecursionError:
         raise _too_deep(path) from None
     except ValueError as error:
         if not text.strip() or json_object(text.strip().partition("\n")[0]):
-            return read_json_lines(path, text)
+            return None
         raise GraphresError(f"{path} is not valid JSON: {error}. Get a whole copy and run again.") from None
-    return frame_of(path, _rows_in(path, feed, wanted, fold, at))
 
 
-def read_xml(path: Path, data: bytes, wanted: set[str], fold: Callable[[str], str], at: str | None) -> pl.DataFrame:
-    """An attribute is `@name`. The parser follows no link to another file, and refuses entities that swell."""
+def xml_feed(path: Path, data: bytes) -> Any:
+    """As if it were JSON. An attribute is `@name`, and children are a list if they repeat or their parent is named
+    after them. The parser follows no link to another file, and refuses entities that swell."""
 
     def plain(element: ElementTree.Element, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise _too_deep(path)
-        parts: dict[str, Any] = {f"@{_local(name)}": value for name, value in element.attrib.items()}
-        if any((piece or "").strip() for piece in (element.text, *(child.tail for child in element))):
-            text = "".join(element.itertext()).strip()  # markup within a text is part of it
-            return {**parts, "": text} if parts else text
+        attributes = {f"@{_local(name)}": value for name, value in element.attrib.items()}
+        children: dict[str, list[Any]] = {}
         for child in element:
-            parts.setdefault(_local(child.tag), []).append(plain(child, depth + 1))
-        return parts or None
+            children.setdefault(_local(child.tag), []).append(plain(child, depth + 1))
+        parts = attributes | {
+            tag: each if each[1:] or _local(element.tag).startswith(tag) else each[0] for tag, each in children.items()
+        }
+        own = " ".join(filter(None, ((piece or "").strip() for piece in (element.text, *(c.tail for c in element)))))
+        if not own or not parts:
+            return parts or own or None
+        return _Worded(parts | {"text": own}, attributes | {"": "".join(element.itertext()).strip()})
 
     try:
         root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise GraphresError(f"{path} is not valid XML: {error}. Get a whole copy and run again.") from None
-    return frame_of(path, _rows_in(path, {_local(root.tag): plain(root, 0)}, wanted, fold, at))
+    return {_local(root.tag): plain(root, 0)}
 
 
 def frame_of(path: Path, rows: Iterable[Mapping[str, Any]], places: Iterable[int] | None = None) -> pl.DataFrame:
@@ -117,43 +129,6 @@ def frame_of(path: Path, rows: Iterable[Mapping[str, Any]], places: Iterable[int
     columns = {key: [row.get(key) for row in flat] for key in keys}
     lines = list(places or range(1, len(flat) + 1))
     return pl.DataFrame({**columns, LINE: lines}, schema={**dict.fromkeys(keys, pl.String), LINE: pl.Int64})
-
-
-def _rows_in(
-    path: Path, feed: Any, wanted: set[str], fold: Callable[[str], str], at: str | None
-) -> list[dict[str, Any]]:
-    """The objects at the path `at`; or else the outermost that have most of the wanted columns, and are several."""
-    found = dict(_objects([feed], "", 0))
-    if at is not None:
-        named = [rows for name, rows in found.items() if f".{fold(name)}".endswith(f".{fold(at)}")]
-        if not named and any(len(rows) > 1 for rows in found.values()):
-            raise GraphresError(
-                f'{path} has no rows at "{at}". It has objects at: {", ".join(filter(None, found))[:300]}.'
-            )
-        return named[0] if named else []
-
-    def merit(name: str) -> tuple[int, bool, int]:
-        columns = {fold(key) for row in found[name][:SAMPLE_ROWS] for key in frame_of(path, [row]).columns}
-        return len(wanted & columns), len(found[name]) > 1, -len(name.split(".")) - bool(name)
-
-    merits = {name: merit(name) for name in found}
-    best = [name for name in found if merits[name] == max(merits.values())]
-    if len(best) > 1 and merits[best[0]][0]:
-        raise GraphresError(f'{path} has rows at both "{best[0]}" and "{best[1]}". Name one as the source\'s `rows`.')
-    if not best or (wanted and merits[best[0]][:2] == (0, False)):
-        return []
-    return max((found[name] for name in best), key=len)
-
-
-def _objects(values: list[Any], path: str, depth: int) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    """Each path that leads to objects, with them."""
-    objects = [
-        one for value in values for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)
-    ]
-    if objects and depth < MAX_DEPTH:
-        yield path, objects
-        for key in list(dict.fromkeys(key for one in objects[:SAMPLE_ROWS] for key in one))[:MAX_COLUMNS]:
-            yield from _objects([one.get(key) for one in objects], f"{path}.{key}" if path else key, depth + 1)
 
 
 def _json(text: str) -> Any:

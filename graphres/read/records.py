@@ -1,5 +1,7 @@
 """A `records` source: one row for each record ID."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -17,38 +19,68 @@ from graphres.read.table import Table, read_table
 
 RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's columns
 _FILE = "\0file"
+_PLACED = pl.Schema({**RECORDS, _FILE: pl.Int64(), LINE: pl.Int64()})
 
 
-def read_records(config: Config, name: str, source: RecordsSource, paths: list[Path], remarks: Remarks) -> pl.DataFrame:
-    """The snapshot, as `id`, `time` and a `stored` column for each of the files' other columns."""
-    named = (
-        {source.id: "id"}
-        | dict.fromkeys(source.identifiers, "identifiers")
-        | dict.fromkeys(source.fields or {}, "fields")
-    )
-    named |= {column: key for key in ("time", "consent") if (column := getattr(source, key))}
-    named |= dict.fromkeys(source.references, "references")
-    tables = [table for path in paths if (table := read_table(path, list(named), source.reader, source.rows)).columns]
-    remarks.notices += [notice for table in tables for notice in table.notices]
-    spelling = {folded(column): column for column in named}  # files may differ in the case of their headers
-    frames = [pl.DataFrame(schema={**RECORDS, _FILE: pl.Int64, LINE: pl.Int64})]
-    for number, table in enumerate(tables):
-        names = {table.column(column, config.place(name, key)): column for column, key in named.items()}
-        for column in table.columns:
-            if column not in names:
-                usual = spelling.setdefault(folded(column), column)
-                names[column] = column if usual in names.values() else usual
+@dataclass(frozen=True)
+class Snapshot:
+    """Reads a source's files, each by itself, and puts them together."""
+
+    config: Config
+    name: str
+    source: RecordsSource
+
+    @property
+    def _named(self) -> dict[str, str]:
+        """Each column that the settings name, with the key that does."""
+        source = self.source
+        named = dict.fromkeys([source.id, *source.identifiers], "identifiers")
+        named |= dict.fromkeys(source.fields or {}, "fields")
+        named |= {column: key for key in ("time", "consent") if (column := getattr(source, key))}
+        return named | dict.fromkeys(source.references, "references") | {source.id: "id"}
+
+    def read(self, path: Path, number: int) -> tuple[Table, pl.DataFrame]:
+        """The file's outline, and its rows as `id`, `time`, their place, and `stored` columns."""
+        source, table = self.source, read_table(path, list(self._named), self.source.reader, self.source.rows)
+        outline = replace(table, frame=table.frame.clear())
+        if not table.columns:
+            return outline, pl.DataFrame(schema=_PLACED)
+        names = {column: column for column in table.columns} | {
+            table.column(column, self.config.place(self.name, key)): column
+            for column, key in self._named.items()
+            if table.has_header or key == "id" or table.find(column)
+        }
         frame = table.frame.rename({column: stored(usual) for column, usual in names.items()})
         frame = frame.with_columns(pl.lit(number, pl.Int64).alias(_FILE), id=frame[stored(source.id)])
-        if source.time:
-            column = table.column(source.time, "")
-            frame = frame.with_columns(time=read_times(table, column, source.date_order, config.place(name, "time")))
+        if source.time and (column := table.find(source.time)):
+            named_in = self.config.place(self.name, "time")
+            frame = frame.with_columns(time=read_times(table, column, source.date_order, named_in))
         _check_ids(table, frame, source.id)
-        frames.append(frame)
-    frames.append(pl.DataFrame(schema={stored(column): pl.String for column in named}))
-    records = _distinct(pl.concat(frames, how="diagonal"), tables).drop(_FILE, LINE)
-    is_also_named = source.id in source.identifiers or source.id in (source.fields or {})
-    return records if is_also_named else records.drop(stored(source.id))
+        return outline, frame
+
+    def check(self, outlines: list[Table], known: Collection[str]) -> None:
+        """A feed may leave a key out today. It is a mistake if no file has it, or its parent, or ever had."""
+        tables = [table for table in outlines if table.columns]
+        for column, key in self._named.items():
+            names = column, column.rpartition(".")[0]
+            if tables and stored(column) not in known and not any(one.find(name) for one in tables for name in names):
+                tables[-1].column(column, self.config.place(self.name, key))
+
+    def join(self, frames: list[pl.DataFrame], outlines: list[Table]) -> pl.DataFrame:
+        """`id`, `time` and the other columns. Files may differ in the case of their headers; the first counts."""
+        source, named = self.source, list(map(stored, self._named))
+        spelling, renamed = {folded(column): column for column in named}, []
+        for frame in frames:
+            names = {column: column for column in frame.columns if column in named or column in _PLACED}
+            for column in frame.columns:
+                if column not in names:
+                    usual = spelling.setdefault(folded(column), column)
+                    names[column] = column if usual in names.values() else usual
+            renamed.append(frame.rename(names))
+        ends = pl.DataFrame(schema=_PLACED), pl.DataFrame(schema=dict.fromkeys(named, pl.String))
+        records = _distinct(pl.concat([ends[0], *renamed, ends[1]], how="diagonal"), outlines).drop(_FILE, LINE)
+        is_also_named = source.id in source.identifiers or source.id in (source.fields or {})
+        return records if is_also_named else records.drop(stored(source.id))
 
 
 def record_rows(config: Config, name: str, source: RecordsSource, records: pl.LazyFrame, remarks: Remarks) -> Rows:

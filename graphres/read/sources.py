@@ -22,7 +22,7 @@ from graphres.read.deliveries import Delivery, Finder
 from graphres.read.inbox import Inbox, latest_records
 from graphres.read.overlay import Update
 from graphres.read.pairs import pairs_of_members, read_pairs
-from graphres.read.records import read_records, record_rows
+from graphres.read.records import Snapshot, record_rows
 from graphres.read.rows import Remarks, Rows
 from graphres.read.sightings import Sightings
 from graphres.s3 import is_s3
@@ -121,7 +121,13 @@ class Reading:
         update = Update(self.draft.scan(table).collect())
         if not self._is_unchanged(name, source):
             paths = [file.fetch() for file in self._deliveries[name]]
-            snapshot = read_records(self.config, name, source, paths, self.remarks)
+            reader = Snapshot(self.config, name, source)
+            files = [reader.read(path, number) for number, path in enumerate(paths)]
+            outlines = [outline for outline, _ in files]
+            self.remarks.notices += [notice for outline in outlines for notice in outline.notices]
+            reader.check(outlines, update.previous.columns)
+            snapshot = reader.join([frame for _, frame in files], outlines)
+            del files
             update.take_snapshot(
                 snapshot, partial(self.inbox.erased.records, self.config, name, source), whole=bool(paths)
             )

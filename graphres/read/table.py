@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import polars as pl
@@ -15,6 +16,7 @@ from graphres.errors import GraphresError, suggestion
 from graphres.read import nested
 from graphres.read.delimited import LINE, read_delimited
 from graphres.read.excel import read_excel
+from graphres.read.feeds import rows_in
 from graphres.read.nested import MAX_COLUMNS
 
 MAX_TEXT_BYTES = 4 << 30  # of one text file, unpacked; it is read whole
@@ -89,9 +91,7 @@ def read_table(path: Path, wanted: Sequence[str] = (), reader: str | None = None
             f"{path} is not a kind of file that graphres reads. Use .csv, .xlsx, .parquet, .jsonl, .json or .xml."
         )
     try:
-        frame = plugins.find("reader", reader, _READERS, lambda result, *_: _as_texts(path, pl.DataFrame(result)))(
-            path, request
-        )
+        frame = plugins.find("reader", reader, _READERS, _returned)(path, request)
     except (pl.exceptions.PolarsError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         cause = str(error).splitlines()[0]
         raise GraphresError(f"{path} is damaged or cut short ({cause}). Get a whole copy and run again.") from None
@@ -114,13 +114,28 @@ def _read_excel(path: Path, request: Request) -> pl.DataFrame:
     return frame
 
 
+def _read_json(path: Path, request: Request) -> pl.DataFrame:
+    feed = nested.json_feed(path, text := _text(path))
+    return nested.read_json_lines(path, text) if feed is None else _read_feed(path, feed, request)
+
+
+def _read_feed(path: Path, feed: Any, request: Request) -> pl.DataFrame:
+    return nested.frame_of(path, rows_in(path, feed, request.wanted, request.rows, request.notices))
+
+
+def _returned(rows: Any, path: Path, _: Request) -> pl.DataFrame:
+    if rows is None:
+        raise ValueError("it returned None, not rows")
+    return _as_texts(path, pl.DataFrame(rows))
+
+
 _READERS: dict[str, plugins.Function] = {
     "csv": lambda path, request: read_delimited(path, _text(path), request.wanted, folded),
     "parquet": lambda path, request: _as_texts(path, pl.read_parquet(path, glob=False)),
     "xlsx": _read_excel,
     "jsonl": lambda path, request: nested.read_json_lines(path, _text(path)),
-    "json": lambda path, request: nested.read_json(path, _text(path), request.wanted, folded, request.rows),
-    "xml": lambda path, request: nested.read_xml(path, _bytes(path), request.wanted, folded, request.rows),
+    "json": _read_json,
+    "xml": lambda path, request: _read_feed(path, nested.xml_feed(path, _bytes(path)), request),
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from graphres.engines.base import Engine, Param
+from graphres.errors import GraphresError, TransientError
 from graphres.steps.tiers import PARAMS
 
 
@@ -36,13 +37,26 @@ class Job:
                 yield part
 
     def run(self, query: str, **params: Param) -> int:
-        return self.engine.run(query, **PARAMS, **params)
+        with self._blaming(query):
+            return self.engine.run(query, **PARAMS, **params)
 
     def fill(self, table: str, query: str, **params: Param) -> int:
-        return self.engine.fill(table, query, **PARAMS, **params)
+        with self._blaming(query):
+            return self.engine.fill(table, query, **PARAMS, **params)
 
     def read(self, query: str, schema: dict[str, Any], **params: Param) -> pl.DataFrame:
-        return self.engine.read(query, schema, **PARAMS, **params)
+        with self._blaming(query):
+            return self.engine.read(query, schema, **PARAMS, **params)
+
+    @contextmanager
+    def _blaming(self, query: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if query not in self.engine.replaced or isinstance(error, TransientError):
+                raise
+            cause = str(error) if isinstance(error, GraphresError) else f"{type(error).__name__}: {error}"
+            raise GraphresError(f'The file that [queries] names for "{query}" failed. {cause[:500]}') from None
 
 
 def shard_of(component: str, shards: int) -> pl.Expr:

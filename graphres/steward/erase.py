@@ -9,7 +9,7 @@ from datetime import datetime
 
 import polars as pl
 
-from graphres import files
+from graphres import files, plugins
 from graphres.config import Config, LinksSource, RecordsSource
 from graphres.engines import Stamp, open_engine
 from graphres.engines.base import SERVERS
@@ -39,6 +39,7 @@ def erase(config: Config, refs: Iterable[str], confirm: Callable[[Doomed], bool]
     store = config.locate(config.store)
     Ledger.published(store)
     with writing(store) as ledger:
+        _check_plugins(config, ledger)
         plan = doomed(Resident(store, ledger.manifest), refs)
         if not confirm(plan):
             return None
@@ -50,6 +51,22 @@ def erase(config: Config, refs: Iterable[str], confirm: Callable[[Doomed], bool]
                 journal.add_erasure({erased.mark(digest): shared for digest, shared in plan.digests.items()}, plan.pids)
             _finish(config, ledger)
     return plan
+
+
+def _check_plugins(config: Config, ledger: Ledger) -> None:
+    """An erasure cannot be called off, and it reads the kept runs with the plugins that they were made with."""
+    for state in [ledger.manifest, *ledger.manifest.history]:
+        needed = ("normaliser", "blender", "blocker") if state is ledger.manifest else ("normaliser",)
+        named = [one for one in Config.stored(state.settings).plugins if one[0] in needed]
+        if named and not config.plugins:
+            plugins.look_in(config.file.parent)
+        try:
+            plugins.digest(named)
+        except GraphresError as error:
+            raise GraphresError(
+                f"Erasing needs the plugins of run {state.run}, which the store keeps. {error}. Nothing was erased. "
+                "Put it back under that name; a module that imports it from its new place will do."
+            ) from None
 
 
 def _purge_journal(journal: Journal, ledger: Ledger, plan: Doomed) -> None:

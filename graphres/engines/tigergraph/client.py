@@ -44,7 +44,7 @@ class Client:
             from pyTigerGraph import TigerGraphConnection
         except ImportError:
             raise GraphresError(
-                "The TigerGraph engine needs pyTigerGraph. Install it with: pip install 'graphres[tigergraph]'"
+                "The TigerGraph engine needs pyTigerGraph. Install it with: pip install '.[tigergraph]'"
             ) from None
         hook = sys.excepthook
         try:
