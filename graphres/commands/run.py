@@ -40,6 +40,7 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
     help="Work on 1/N of the graph at a time. By default, as memory calls for.",
 )
 @engine_option
+@click.option("--spark", metavar="MASTER", help="Spread the work over Spark, such as spark://host:7077 or yarn.")
 @click.option(
     "--until",
     type=click.Choice(STOPS),
@@ -55,6 +56,7 @@ def run(
     full: bool,
     shards: int | None,
     engine: str | None,
+    spark: str | None,
     until: str | None,
     as_of: datetime | None,
     retrain: bool,
@@ -65,12 +67,14 @@ def run(
 
     Example: graphres run --as-of 2026-01-31
     """
+    if spark and until:
+        raise click.UsageError("--until shows a step's result on one machine. Leave it out, or --spark.")
     from graphres.commands.summary import print_summary
     from graphres.commands.terminal import say, watch_step
     from graphres.pipeline import run as pipeline
     from graphres.progress import Progress
 
-    options = Options(full, shards, engine, until, as_of, allow_deletes, retrain)
+    options = Options(full, shards, engine, until, as_of, allow_deletes, retrain, spark)
     report = pipeline.run(open_config(config_file), options, Progress(watch_step))
     for notice in report["notices"]:
         say(f"Note: {notice}", "yellow", stderr=True)

@@ -3,6 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from types import MappingProxyType
 from typing import Any, Self
@@ -88,6 +89,10 @@ class Engine(ABC):
     def begin(self, store: str) -> None:  # noqa: B027
         """Get ready to write, and clear what an interrupted run left."""
 
+    def turn(self, store: str) -> AbstractContextManager[object]:
+        """For one of several processes that run the steps: within it, the working tables are this one's alone."""
+        return nullcontext()
+
     @abstractmethod
     def create(self, *tables: str) -> None:
         """Make working tables ready for use."""
@@ -114,6 +119,9 @@ class Engine(ABC):
 
     def stage(self, old: Picture, new: Picture) -> None:  # noqa: B027
         """Before the ledger commits: do what is needed for the analysts' graph to go from one run to the next."""
+
+    def stage_with(self, stamp: Stamp, fill: Callable[[], None]) -> None:  # noqa: B027
+        """In place of `stage`. If the graph is to be loaded now, it is emptied, and `fill` loads the public tables."""
 
     def publish(self, stamp: Stamp) -> None:  # noqa: B027
         """After it commits."""

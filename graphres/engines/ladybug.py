@@ -165,7 +165,9 @@ class Ladybug(Engine):
     def _attach(self, path: Path | str, **options: Any) -> None:
         self.close()
         # A draft is thrown away after a crash, so it needs a checkpoint only to free memory, and at the end.
-        database = ladybug.Database(path, max_db_size=MAX_FILE_BYTES, auto_checkpoint=False, **options)
+        database = ladybug.Database(
+            path, max_db_size=MAX_FILE_BYTES, max_num_threads=pl.thread_pool_size(), auto_checkpoint=False, **options
+        )
         self._open = database, ladybug.Connection(database)
 
     def _copy(self, text: str, name: str, frames: dict[str, Any] | None = None) -> int:

@@ -1,10 +1,12 @@
 """A database server keeps the analysts' graph from run to run, and each run sends it what has changed."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import filelock
 import polars as pl
 
 from graphres import files
@@ -25,6 +27,8 @@ def note_server(store: Path, url: str) -> None:
 
 
 class ServerEngine(Engine):
+    _store: Path
+
     @abstractmethod
     def update(self, table: str, frame: pl.DataFrame) -> None:
         """Give vertices, by their `vid`, the frame's other columns."""
@@ -48,13 +52,30 @@ class ServerEngine(Engine):
                 return self._write_stamp(new.stamp)
         return self.show(new)
 
+    def stage_with(self, stamp: Stamp, fill: Callable[[], None]) -> None:
+        if self._stamp() != stamp:
+            self.begin(stamp.store)
+            self._refill(stamp, fill)
+
     def show(self, picture: Picture) -> None:
-        self._write_stamp(replace(picture.stamp, state="in progress"))
+        def fill() -> None:
+            for table, rows in picture.tables().items():
+                self.load(table, rows.collect())
+
+        self._refill(picture.stamp, fill)
+
+    def _refill(self, stamp: Stamp, fill: Callable[[], None]) -> None:
+        self._write_stamp(replace(stamp, state="in progress"))
         self.drop(*PUBLIC_TABLES)
-        for table, rows in picture.tables().items():
-            self.load(table, rows.collect())
+        fill()
         self._finish()
-        self._write_stamp(picture.stamp)
+        self._write_stamp(stamp)
+
+    @contextmanager
+    def turn(self, store: str) -> Iterator[None]:
+        with filelock.FileLock(self._store / "scratch" / "turn"):
+            self.begin(store)
+            yield
 
     def open(self, latest: Callable[[], Picture]) -> Stamp | None:
         return self._stamp()

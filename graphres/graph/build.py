@@ -58,8 +58,12 @@ def build_links(config: Config, tables: list[Rows], members: pl.DataFrame) -> pl
             for a, b in pairs
             if not {table.sources[a], table.sources[b]} <= household
         ]
+    return summed_links(pl.concat(seen))
+
+
+def summed_links(seen: pl.LazyFrame, *constant: str) -> pl.DataFrame:
     totals = pl.col("count").sum(), pl.col("first_seen").min(), pl.col("last_seen").max()
-    return pl.concat(seen).group_by(ENDS).agg(*totals).collect(engine="streaming")
+    return seen.group_by(ENDS).agg(*totals, pl.col(constant).first()).collect(engine="streaming")
 
 
 def located(entries: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:

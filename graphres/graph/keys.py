@@ -12,7 +12,7 @@ import polars as pl
 
 from graphres.frames import all_distinct
 
-_HEAD = (pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2).cast(pl.Int64)
+HEAD = (pl.col("digest").bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big") // 2).cast(pl.Int64)
 
 
 def digest_of(key: Sequence[str]) -> bytes:
@@ -27,7 +27,7 @@ def digests(source: str, ids: pl.Series) -> pl.Series:
 
 def with_vids(members: pl.DataFrame) -> pl.DataFrame:
     """Add distinct vids, which depend only on the set of digests."""
-    members = members.with_columns(vid=_HEAD)
+    members = members.with_columns(vid=HEAD)
     if not all_distinct(members["vid"]):
         place = pl.int_range(pl.len())
         members = members.sort("digest").with_columns(vid=(pl.col("vid") - place).cum_max() + place)
@@ -36,4 +36,4 @@ def with_vids(members: pl.DataFrame) -> pl.DataFrame:
 
 def displaced(members: pl.DataFrame) -> dict[bytes, int]:
     """The vids that were moved. While these stay the same, a vid means the same member from run to run."""
-    return dict(members.select("digest", "vid").filter(pl.col("vid") != _HEAD).iter_rows())
+    return dict(members.select("digest", "vid").filter(pl.col("vid") != HEAD).iter_rows())

@@ -33,6 +33,7 @@ LINKS: dict[str, Any] = {**_ENDS, "count": pl.Int64, "first_seen": TIME, "last_s
 MATCHES = {**_ENDS, "score": pl.Int64}
 RULES = {**_ENDS, "same": pl.Boolean, "decision": pl.Int64}  # must-links and cannot-links; a steward's has its number
 
+NO_PAIRS = pl.DataFrame(schema=_ENDS)
 IS_ANCHOR = (pl.col("kind") == "record") | (pl.col("quota") > 0)
 
 

@@ -26,7 +26,7 @@ class Draft(Ledger):
 
     def put(self, table: Table, frame: pl.DataFrame) -> None:
         """Give a table, which has a key, its whole new content."""
-        frame = _conformed(table, frame)
+        frame = conformed(table, frame)
         old = (
             self.base.table(table)
             if self._parts(table) == self.base.manifest.tables.get(table.name)
@@ -39,7 +39,7 @@ class Draft(Ledger):
 
     def patch(self, table: Table, rows: pl.DataFrame, gone: pl.DataFrame) -> None:
         """Add or replace `rows` in a table that has a key, and delete the keys in `gone` that are not among them."""
-        rows, parts = _conformed(table, rows), self._parts(table)
+        rows, parts = conformed(table, rows), self._parts(table)
         if not parts:
             return self.replace(table, rows.lazy())
         gone = gone.select(table.key).join(rows, on=table.key, how="anti")
@@ -52,25 +52,22 @@ class Draft(Ledger):
         if len(parts) >= MAX_PARTS:
             change = pl.concat([self.overlay(table, parts[1:]), change]).unique(table.key, keep="last")
             parts = parts[:1]
-        return self._set(table, [*parts, self.write_part(table.name, change.lazy())])
+        return self.set_parts(table, [*parts, self.write_part(table.name, change.lazy())])
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         """Add rows to a table that only grows. Small parts are merged, so that there are O(log rows) of them."""
-        rows, parts = _conformed(table, rows), self._parts(table)
+        rows, parts = conformed(table, rows), self._parts(table)
         if rows.is_empty() and parts:
             return
-        keep, later = len(parts), rows.height
-        while keep and len(parts) >= MAX_PARTS and parts[keep - 1].rows < 2 * later:
-            keep -= 1
-            later += parts[keep].rows
+        keep = parts_to_keep(parts, rows.height)
         merged = pl.concat([self.scan_parts(parts[keep:]), rows.lazy()]) if parts[keep:] else rows.lazy()
-        self._set(table, [*parts[:keep], self.write_part(table.name, merged)])
+        self.set_parts(table, [*parts[:keep], self.write_part(table.name, merged)])
 
     def replace(self, table: Table, rows: pl.LazyFrame) -> None:
         """Write a table afresh, as a stream."""
         ours = [pl.col(name).cast(dtype) for name, dtype in table.columns.items()]
         rows = rows.select(*ours, pl.exclude(*table.columns))
-        self._set(table, [self.write_part(table.name, rows.sort(table.order) if table.order else rows)])
+        self.set_parts(table, [self.write_part(table.name, rows.sort(table.order) if table.order else rows)])
 
     def compact(self, table: Table) -> None:
         """Write a table afresh if it has later parts, so that none of its files holds a deleted row."""
@@ -97,19 +94,27 @@ class Draft(Ledger):
     def _parts(self, table: Table) -> list[Part]:
         return self.manifest.tables.get(table.name, [])
 
-    def _set(self, table: Table, parts: list[Part]) -> None:
+    def set_parts(self, table: Table, parts: list[Part]) -> None:
         self.manifest.tables[table.name] = parts
         self.forget(table)
 
     def write_part(self, table: str, rows: pl.LazyFrame) -> Part:
-        name = f"{table.partition('/')[0]}-{self.manifest.run:06}-{secrets.token_hex(4)}.parquet"
+        name = f"{table.partition('/')[0]}-{self.manifest.run:06}-{secrets.token_hex(6)}.parquet"
         files.write_parquet(rows, self.path / "tables" / name)
-        return Part(
-            file=name, rows=pl.scan_parquet(self.path / "tables" / name, glob=False).select(pl.len()).collect().item()
-        )
+        count = pl.scan_parquet(self.path / "tables" / name, glob=False).select(pl.len()).collect().item()
+        return Part(files=[name], rows=count)
 
 
-def _conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+def parts_to_keep(parts: list[Part], rows: int) -> int:
+    """How many stay as they are when rows are appended. The rest are merged with those."""
+    keep = len(parts)
+    while keep and len(parts) >= MAX_PARTS and parts[keep - 1].rows < 2 * rows:
+        keep -= 1
+        rows += parts[keep].rows
+    return keep
+
+
+def conformed(table: Table, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(
         *(pl.col(name).cast(dtype) for name, dtype in table.columns.items()), pl.exclude(*table.columns)
     )

@@ -52,18 +52,28 @@ class Ledger:
             raise NotFound(f"Nothing has been published in {path} yet. Start with `graphres run`.")
         return ledger
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_memos": {}, "_locks": {}}
+
     def scan(self, table: schema.Table) -> pl.LazyFrame:
+        return self.share(table, 0, 1)
+
+    def share(self, table: schema.Table, number: int, count: int) -> pl.LazyFrame:
+        """One of `count` shares of a table's rows, which costs only that much to read."""
         parts = self.manifest.tables.get(table.name)
         if not parts:
             return pl.LazyFrame(schema=table.columns)
-        if not table.key or len(parts) == 1:
-            return self.scan_parts(parts)
-        overlay, first = self.overlay(table, parts[1:]), self.scan_parts(parts[:1])
+        parts, later = (parts[:1], parts[1:]) if table.key else (parts, [])
+        first, size = self.scan_parts(parts), -(-sum(part.rows for part in parts) // count)
+        first = first.slice(number * size, size) if count > 1 else first
+        if not later:
+            return first
+        overlay = self.overlay(table, later)
         if len(table.key) == 1:  # unlike a join, this is done as the file is read
             first = first.filter(~among(table.key[0], overlay[table.key[0]]))
         else:
             first = first.join(overlay.lazy().select(table.key), on=table.key, how="anti")
-        return pl.concat([first, overlay.lazy().filter(~pl.col(GONE)).drop(GONE)])
+        return pl.concat([first, overlay.lazy().filter(~pl.col(GONE), number == 0).drop(GONE)])
 
     def table(self, table: schema.Table) -> pl.DataFrame:
         return self.memo(table.name, lambda: self.scan(table).collect())
@@ -103,7 +113,7 @@ class Ledger:
         return self.scan_parts(parts).collect().unique(table.key, keep="last")
 
     def scan_parts(self, parts: list[Part]) -> pl.LazyFrame:
-        paths = [self.path / "tables" / part.file for part in parts]
+        paths = [self.path / "tables" / file for part in parts for file in part.files]
         for path in paths:
             if not path.exists():
                 raise GraphresError(f"{path} is missing. Try again; if it still is, restore the store from a backup.")

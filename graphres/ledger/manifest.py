@@ -16,7 +16,7 @@ def fingerprint(*values: object) -> str:
 
 
 class Part(BaseModel):
-    file: str
+    files: list[str]  # several, if Spark wrote it
     rows: int
 
 
@@ -60,6 +60,7 @@ class Manifest(State):
     retracted: list[str] = Field(default_factory=list)  # those of the events files that are never to be read
     journal: int = 0  # the last entry that any run took in
     factors: dict[str, float] = Field(default_factory=dict)  # of each relation, for `rank`
+    rank_total: int = 0  # the sum of all entities' scores
     fitted_to: str = ""  # a fingerprint of the settings that gave them
     erased: int = 0  # the last erasure that is out of the tables
     history: list[State] = Field(default_factory=list)  # the runs before this one
@@ -70,7 +71,7 @@ class Manifest(State):
     def files(self) -> set[str]:
         states = [self, *self.history]
         parts = (part for state in states for parts in state.tables.values() for part in parts)
-        return {part.file for part in parts} | {state.model for state in states}
+        return {file for part in parts for file in part.files} | {state.model for state in states}
 
     def as_history(self) -> State:
         state = State(**self.model_dump(include=set(State.model_fields)))

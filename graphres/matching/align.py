@@ -48,11 +48,24 @@ class _Slot:
 
 def align(config: Config, records: Mapping[str, pl.DataFrame]) -> list[MatchField]:
     """The fields of one entity type, from its sources' snapshots. The result does not depend on row order."""
+    samples = {name: sample_of(frame.sort("id"), 0, frame.height) for name, frame in records.items()}
+    return align_samples(config, samples, {name: frame.height for name, frame in records.items()})
+
+
+def sample_of(rows: pl.DataFrame, first: int, total: int) -> pl.DataFrame:
+    """Runs of neighbouring rows, spread over the file: row numbers show as such, and so do rare spellings.
+
+    `rows` are in order of ID, from the `first` of the source's `total`.
+    """
+    return rows.filter((first + pl.int_range(pl.len())) // 20 % max(1, total // SAMPLE_ROWS) == 0)
+
+
+def align_samples(config: Config, samples: Mapping[str, pl.DataFrame], sizes: Mapping[str, int]) -> list[MatchField]:
     seen = []
-    for name, frame in records.items():
-        seen += _profile_source(config, name, cast(RecordsSource, config.sources[name]), frame)
+    for name, sample in samples.items():
+        seen += _profile_source(config, name, cast(RecordsSource, config.sources[name]), sample)
     slots: list[_Slot] = []
-    for name in sorted(records, key=lambda name: (-records[name].height, name)):
+    for name in sorted(samples, key=lambda name: (-sizes[name], name)):
         _place([column for column in seen if column.source == name and column.kind not in _NAME_KINDS], slots)
     fields = _name_fields([column for column in seen if column.kind in _NAME_KINDS])
     for slot in slots:
@@ -67,12 +80,8 @@ def align(config: Config, records: Mapping[str, pl.DataFrame]) -> list[MatchFiel
     return customised(config, sorted(fields, key=lambda known: by_kind[known.kind])[:MAX_FIELDS])
 
 
-def _profile_source(config: Config, name: str, source: RecordsSource, frame: pl.DataFrame) -> list[_Seen]:
-    frame = frame.sort("id")
-    # Runs of neighbouring rows, spread over the file: row numbers show as such, and so do rare spellings.
-    stride = max(1, frame.height // SAMPLE_ROWS)
-    sample = frame.filter(pl.int_range(pl.len()) // 20 % stride == 0)
-    names = [column[1:] for column in frame.columns if column.startswith(":")]
+def _profile_source(config: Config, name: str, source: RecordsSource, sample: pl.DataFrame) -> list[_Seen]:
+    names = [column[1:] for column in sample.columns if column.startswith(":")]
     aside = [source.time, source.consent, *source.references]
     if {source.id, *names} >= {"pid", "size", "household_pid"}:  # another project's entities
         aside += ["pid", "type", "size", "household_pid", "consent", "rank"]

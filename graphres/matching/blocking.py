@@ -149,19 +149,23 @@ def all_pairs(rows: int) -> pl.DataFrame:
     return pl.DataFrame(dict(zip("ab", np.triu_indices(rows, 1), strict=True)), schema=PAIRS)
 
 
-def neighbour_pairs(records: Records, names: list[str], duplicate_free: set[str]) -> pl.DataFrame:
-    """Each record with its nearest in each of these text fields, from each source that could hold its match."""
+def neighbour_pairs(
+    records: Records, names: list[str], duplicate_free: set[str], rows: pl.Series | None = None
+) -> pl.DataFrame:
+    """Each record, or each of these `rows`, with its nearest in each of these text fields, from each source
+    that could hold its match."""
     found = [pl.DataFrame(schema=PAIRS)]
     sources = records.features["source"]
     for name in names:
         from graphres.matching.text import nearest
 
+        asking = np.arange(len(sources)) if rows is None else rows.to_numpy()
         for source in sorted(duplicate_free):
             inside = (sources == source).to_numpy()
-            found.append(nearest(records.vectors[name], np.flatnonzero(~inside), np.flatnonzero(inside)))
+            found.append(nearest(records.vectors[name], asking[~inside[asking]], np.flatnonzero(inside)))
         others = np.flatnonzero(~sources.is_in(duplicate_free).to_numpy())
         if len(others):
-            found.append(nearest(records.vectors[name], np.arange(len(sources)), others))
+            found.append(nearest(records.vectors[name], asking, others))
     return pl.concat(found).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 

@@ -15,7 +15,7 @@ from graphres.matching import blocking
 from graphres.matching.classify import classify
 from graphres.matching.compare import Compared, Records
 from graphres.matching.kinds import PERSONAL_KINDS
-from graphres.matching.model import TypeModel
+from graphres.matching.model import MatchField, TypeModel
 from graphres.matching.score import Array, identifying, log_odds, ratios
 
 BATCH = 50_000  # pairs compared at a time
@@ -42,42 +42,31 @@ class Scorer:
 
     @cached_property
     def blocks(self) -> list[blocking.Blocks]:
-        return in_parallel(blocking.Blocks.of, self._blocks_of(self.features))
-
-    def _blocks_of(self, features: pl.DataFrame) -> list[pl.Series]:
-        hashes = blocking.key_hashes(self.model.fields, features, {key for rule in self.model.rules for key in rule})
-        return [blocking.block_of(hashes, rule) for rule in self.model.rules]
+        return in_parallel(blocking.Blocks.of, rule_blocks(self.model, self.features))
 
     @cached_property
     def values(self) -> dict[str, blocking.Blocks]:
-        """The records with each email, phone and ID, by column. One that is over the cap counts as blank: a frozen
-        model would take a placeholder that came after it for a rare value."""
+        """The records with each email, phone and ID, by column."""
         columns = [field.column for field in self.model.fields if field.kind in PERSONAL_KINDS]
         return {column: blocking.Blocks.of(blocking.hashed(self.features[column])) for column in columns}
 
+    @cached_property
+    def floods(self) -> dict[str, pl.Series]:
+        """The hashes of those that are over the cap, and so count as blank: a frozen model would take a placeholder
+        that came after it for a rare value. Set it if `features` is only some of the records."""
+        return {column: blocks.skipped["block"] for column, blocks in self.values.items()}
+
     def skipped(self) -> list[dict[str, object]]:
-        """The blocks over the cap, for each rule; and for each field that is no use as one, as one value swamps it."""
-        if self.features.height < blocking.ALL_PAIRS_BELOW:
-            return []
-        sizes = {}
-        for field in self.model.fields:
-            if field.kind in (*PERSONAL_KINDS, "family_name"):
-                blocks = self.values.get(field.column) or blocking.Blocks.of(
-                    blocking.hashed(self.features[field.column])
-                )
-                sizes[field.name] = blocks.skipped.filter(pl.col("len") > self.features.height / 5)["len"]
-        sizes |= {
-            " + ".join(rule): blocks.skipped["len"] for rule, blocks in zip(self.model.rules, self.blocks, strict=True)
-        }
-        return [
-            {"rule": rule, "blocks": len(each), "records": each.sum(), "largest": each.max()}
-            for rule, each in sizes.items()
-            if len(each)
-        ]
+        values = (
+            self.values.get(field.column) or blocking.Blocks.of(blocking.hashed(self.features[field.column]))
+            for field in watched_fields(self.model)
+        )
+        sizes = [blocks.skipped["len"] for blocks in (*values, *self.blocks)]
+        return skipped_blocks(self.model, self.features.height, sizes)
 
     def unsettled(self, arrived: pl.DataFrame, left: pl.DataFrame) -> pl.Series:
         """The records of the blocks and values that crossed the cap, as these rows of features arrived and left."""
-        moves = zip(self.blocks, self._blocks_of(arrived), self._blocks_of(left), strict=True)
+        moves = zip(self.blocks, rule_blocks(self.model, arrived), rule_blocks(self.model, left), strict=True)
         crossed = in_parallel(lambda move: move[0].crossing(*move[1:]), moves)
         crossed += [
             blocks.crossing(blocking.hashed(arrived[name]), blocking.hashed(left[name]))
@@ -96,7 +85,7 @@ class Scorer:
             rows = None if focus is None else self.features.select(among("vid", focus).arg_true()).to_series()
             found = in_parallel(lambda blocks: blocks.pairs(rows), self.blocks)
             everything = Records(self.model.fields, self.features, self.model.rows)
-            found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free))
+            found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free, rows))
         pairs = pl.concat(found).unique().sort("a")  # in this order, the records that a batch needs lie close together
         pairs = blocking.possible(pairs, self.features["source"], self.duplicate_free)
         a, b = (self.features["vid"].gather(pairs[end]) for end in "ab")
@@ -105,23 +94,28 @@ class Scorer:
     def copies_in_large_blocks(self) -> pl.DataFrame:
         """Records that are identical, each with the first of its kind: the cap on blocks must not part them."""
         rows = pl.concat([pl.Series(dtype=pl.UInt32), *(blocks.left_out for blocks in self.blocks)]).unique()
-        first = pl.col("vid").min().over(field.column for field in self.model.fields)
-        return self.features[rows].select(src=first, dst="vid").filter(pl.col("src") != pl.col("dst"))
+        return copies(self.model, self.features[rows])
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Add the columns that `scores_of` gives. Pairs may have an `affinity`."""
         found = self.batches(pairs, lambda *odds: pl.DataFrame(scores_of(self.model, *odds)))
         return pairs.hstack(pl.concat([pl.DataFrame(schema={"score": pl.Int64, "telling": pl.Int64}), *found]))
 
+    def evidence(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """(src, dst, score): the telling part of each pair's score, or null."""
+        return self.score(pairs).select("src", "dst", score=pl.when(pl.col("telling") != SILENT).then("telling"))
+
     def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array, Compared], T]) -> list[T]:
         """What `use` makes of the unsupervised log-odds each field's ratios and its levels, for each batch of pairs."""
         if pairs.is_empty():
             return []
-        blanked = [
-            pl.when(~among("vid", self._vids([blocks.left_out]))).then(name) for name, blocks in self.values.items()
-        ]
         involved = pl.concat([pairs["src"], pairs["dst"]])
-        features = self.features.filter(among("vid", involved.unique())).with_columns(blanked)
+        features = self.features.filter(among("vid", involved.unique()))
+        features = features.with_columns(
+            pl.when(~blocking.hashed(features[name]).is_in(floods.implode())).then(name)
+            for name, floods in self.floods.items()
+            if len(floods)
+        )
         records = Records(self.model.fields, features, self.model.rows).prepared()
         places = places_in(features.select("vid"), involved.to_frame("vid"))
         rows = pl.DataFrame({"a": places[: pairs.height], "b": places[pairs.height :]})
@@ -137,6 +131,36 @@ class Scorer:
             return use(log_odds(self.model, by_field, compared.levels, compared.affinity), by_field, compared)
 
         return in_parallel(compare, rows.iter_slices(BATCH))
+
+
+def rule_blocks(model: TypeModel, features: pl.DataFrame) -> list[pl.Series]:
+    """For each rule, each record's block."""
+    hashes = blocking.key_hashes(model.fields, features, {key for rule in model.rules for key in rule})
+    return [blocking.block_of(hashes, rule) for rule in model.rules]
+
+
+def copies(model: TypeModel, features: pl.DataFrame) -> pl.DataFrame:
+    first = pl.col("vid").min().over(field.column for field in model.fields)
+    return features.select(src=first, dst="vid").filter(pl.col("src") != pl.col("dst"))
+
+
+def watched_fields(model: TypeModel) -> list[MatchField]:
+    return [field for field in model.fields if field.kind in (*PERSONAL_KINDS, "family_name")]
+
+
+def skipped_blocks(model: TypeModel, rows: int, sizes: list[pl.Series]) -> list[dict[str, object]]:
+    """For the report: the blocks over the cap for each rule, and each field that one value swamps.
+
+    `sizes` are those of the values over the cap in each watched field, and then of the blocks under each rule.
+    """
+    fields = watched_fields(model)
+    named = {field.name: each.filter(each > rows / 5) for field, each in zip(fields, sizes, strict=False)}
+    named |= {" + ".join(rule): each for rule, each in zip(model.rules, sizes[len(fields) :], strict=True)}
+    return [
+        {"rule": rule, "blocks": len(each), "records": each.sum(), "largest": each.max()}
+        for rule, each in named.items()
+        if len(each) and rows >= blocking.ALL_PAIRS_BELOW
+    ]
 
 
 def scores_of(

@@ -10,14 +10,19 @@ GROWTH = 3  # times as many rows, or as few
 SHIFT = 0.2  # of the records: in how many have a field, or have one of its common values
 
 
-def drift(type_name: str, model: TypeModel, features: pl.DataFrame, records: Mapping[str, pl.LazyFrame]) -> list[str]:
+def drift_sample(features: pl.DataFrame, rows: int) -> pl.DataFrame:
+    return features.filter(pl.col("vid") % max(1, rows // 20_000) == 0)
+
+
+def drift(
+    type_name: str, model: TypeModel, sample: pl.DataFrame, rows: int, records: Mapping[str, pl.LazyFrame]
+) -> list[str]:
     signs = []
-    if not model.rows / GROWTH <= features.height <= model.rows * GROWTH:
-        signs.append(f"it was trained on {model.rows:,} records, and there are {features.height:,}")
-    for name, rows in records.items():
-        if new := sorted(set(rows.collect_schema()) - set(model.columns.get(name, []))):
+    if not model.rows / GROWTH <= rows <= model.rows * GROWTH:
+        signs.append(f"it was trained on {model.rows:,} records, and there are {rows:,}")
+    for name, table in records.items():
+        if new := sorted(set(table.collect_schema()) - set(model.columns.get(name, []))):
             signs.append(f'source "{name}" has a new column, "{new[0][1:]}"')
-    sample = features.filter(pl.col("vid") % max(1, features.height // 20_000) == 0)
     for field in model.fields if sample.height else []:
         values = sample[field.column]
         filled = values.count() / sample.height

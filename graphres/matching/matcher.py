@@ -18,10 +18,10 @@ from graphres.ledger.manifest import fingerprint
 from graphres.matching import related
 from graphres.matching.align import align
 from graphres.matching.blocking import ALL_PAIRS_BELOW
-from graphres.matching.candidates import SILENT, Scorer
-from graphres.matching.drift import drift
+from graphres.matching.candidates import Scorer
+from graphres.matching.drift import drift, drift_sample
 from graphres.matching.features import build_features
-from graphres.matching.model import Model, TypeModel
+from graphres.matching.model import Classifier, Model, TypeModel
 from graphres.matching.train import train
 from graphres.progress import Progress
 
@@ -49,22 +49,12 @@ class Matcher:
         found = [pl.DataFrame(schema=MATCHES)]
         for type_name, names in self.config.matched.items():
             found.append(self._match(type_name, names, before.types.get(type_name)))
-        for type_name in set(before.types) - set(self.model.types):
-            for table in (schema.features, schema.faults, schema.scores):
-                self.draft.drop(table(type_name))
         return pl.concat(found)
-
-    def keep_model(self) -> None:
-        if self.model != self.draft.base.model():
-            self.draft.manifest.model = self.draft.write_model(self.model)
-        self.draft.manifest.scored_with = self.draft.manifest.model
 
     def _match(self, type_name: str, names: list[str], frozen: TypeModel | None) -> pl.DataFrame:
         records = {name: self.draft.scan(schema.records(name)) for name in names}
-        settings, separate = self._fingerprint(names), self.config.duplicate_free & set(names)
-        was_taught = bool(frozen and frozen.classifier)
-        if frozen and (self.retrain or not (frozen.trained or was_taught) or frozen.settings != settings):
-            frozen = None
+        settings, separate = settings_of(self.config, names), self.config.duplicate_free & set(names)
+        was_taught, frozen = bool(frozen and frozen.classifier), still_frozen(frozen, settings, retrain=self.retrain)
         fresh = self.full or not frozen or displaced(self.members) != displaced(self.draft.base.table(schema.MEMBERS))
         with self.progress.step("normalise"):
             changed = {
@@ -84,12 +74,10 @@ class Matcher:
                 features = features.sort("vid")
                 model = train(fields, features, separate, settings)
                 model.columns = {name: sorted(rows.collect_schema()) for name, rows in records.items()}
-                if was_taught:
-                    examples = Pool(Scorer(model, features, separate)).examples(self.labels)
-                    model.classifier = best_classifier(examples) if examples.suffice else None
+                model.classifier = relearn(Scorer(model, features, separate), self.labels) if was_taught else None
         else:
             model = frozen
-            self.notices += drift(type_name, model, features, records)
+            self.notices += drift(type_name, model, drift_sample(features, features.height), features.height, records)
         self.model.types[type_name] = model
         scorer = self.scorers[type_name] = Scorer(model, features, separate)
         with self.progress.step("score"):
@@ -128,11 +116,10 @@ class Matcher:
 
     def _scored(self, scorer: Scorer, pairs: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
         unknown, start = pairs.join(known, on=ENDS, how="anti"), time.perf_counter()
-        new = scorer.score(unknown)
+        new = scorer.evidence(unknown)
         self.facts["comparing_seconds"] = round(self.facts["comparing_seconds"] + time.perf_counter() - start, 3)
         self.facts["compared"] += new.height
-        evidence = pl.when(pl.col("telling") != SILENT).then("telling")
-        return pl.concat([known.join(pairs, on=ENDS, how="semi").select(*MATCHES), new.select(*ENDS, score=evidence)])
+        return pl.concat([known.join(pairs, on=ENDS, how="semi").select(*MATCHES), new])
 
     def _with_vids(self, name: str, rows: pl.LazyFrame) -> pl.DataFrame:
         return rows.join(self.members.lazy().filter(source=name).select("id", "vid"), on="id").collect()
@@ -156,17 +143,35 @@ class Matcher:
         self.draft.patch(table, arrived, left)
         return pl.concat([old.filter(~among("vid", left["vid"])), arrived]), arrived, left
 
-    def _fingerprint(self, names: list[str]) -> str:
-        """Of the settings on which a model depends. When one changes, the model is made again."""
-        used = {"fields", "identifiers", "duplicate_free", "date_order", "time", "consent", "references"}
-        settings = [
-            {name: self.config.sources[name].model_dump(include=used) for name in names},
-            self.config.kinds,
-            self.config.region,
-            {
-                name: one.model_dump(exclude={"blend"}, exclude_none=True)
-                for name, one in self.config.fields.items()
-                if one.model_fields_set - {"blend"}
-            },
-        ]
-        return fingerprint(settings)
+
+def settings_of(config: Config, names: list[str]) -> str:
+    """A fingerprint of those on which the model of these sources depends. When one changes, it is made again."""
+    used = {"fields", "identifiers", "duplicate_free", "date_order", "time", "consent", "references"}
+    own = {
+        name: one.model_dump(exclude={"blend"}, exclude_none=True)
+        for name, one in config.fields.items()
+        if one.model_fields_set - {"blend"}
+    }
+    sources = {name: config.sources[name].model_dump(include=used) for name in names}
+    return fingerprint([sources, config.kinds, config.region, own])
+
+
+def still_frozen(model: TypeModel | None, settings: str, *, retrain: bool) -> TypeModel | None:
+    return (
+        model if model and (model.trained or model.classifier) and model.settings == settings and not retrain else None
+    )
+
+
+def relearn(scorer: Scorer, labels: pl.DataFrame) -> Classifier | None:
+    examples = Pool(scorer).examples(labels)
+    return best_classifier(examples) if examples.suffice else None
+
+
+def keep_model(draft: Draft, model: Model) -> None:
+    before = draft.base.model()
+    for type_name in set(before.types) - set(model.types):
+        for table in (schema.features, schema.faults, schema.scores):
+            draft.drop(table(type_name))
+    if model != before:
+        draft.manifest.model = draft.write_model(model)
+    draft.manifest.scored_with = draft.manifest.model

@@ -1,12 +1,13 @@
 """The configuration's rules, as must-links and cannot-links."""
 
-import numpy as np
 import polars as pl
 
 from graphres.config import Config
 from graphres.config.model import Rule
 from graphres.errors import GraphresError, suggestion
-from graphres.graph.model import ENDS, RULES, ordered_ends
+from graphres.frames import among
+from graphres.graph.components import components
+from graphres.graph.model import ENDS, NO_PAIRS, ordered_ends
 from graphres.matching.candidates import Scorer
 
 MAX_GROUP = 300  # records connected by evidence, up to which a rule that forbids is tried on every pair of them
@@ -19,19 +20,47 @@ def apply_rules(
 
     If `strict`, a rule whose fields no type has is an error.
     """
-    found = {"force": [pl.DataFrame(schema=RULES).select(ENDS)], "forbid": [pl.DataFrame(schema=RULES).select(ENDS)]}
-    for number, rule in sorted(enumerate(config.rules, 1), key=lambda entry: entry[1].match != "force"):
-        for features in _features(config, rule, number if strict else 0, scorers):
-            if rule.match == "force":
-                pairs, skipped = _sharing(features, rule, config.max_records)
-                if skipped:
-                    notices.append(
-                        f"Rule {number} left out {skipped:,} records: over {config.max_records:,} share their values."
-                    )
-            else:
-                pairs = _connected(pl.concat([evidence, *found["force"]]), features["vid"])
-            found[rule.match].append(_satisfying(pairs, features, rule))
-    rules = [pl.concat(found[match]).with_columns(same=match == "force") for match in ("force", "forbid")]
+    musts = [NO_PAIRS]
+    for number, rule, features in ruled_fields(config, scorers, "force", strict=strict):
+        pairs, skipped = forced(config, rule, features)
+        musts.append(pairs)
+        notices += left_out(config, number, skipped)
+    return with_forbidden(config, scorers, evidence, pl.concat(musts), strict=strict)
+
+
+def ruled_fields(
+    config: Config, scorers: dict[str, Scorer], match: str, *, strict: bool = True
+) -> list[tuple[int, Rule, pl.DataFrame]]:
+    """Each rule of one sort, with its number, once for each type that it applies to."""
+    return [
+        (number, rule, features)
+        for number, rule in enumerate(config.rules, 1)
+        if rule.match == match
+        for features in _features(config, rule, number if strict else 0, scorers)
+    ]
+
+
+def forced(config: Config, rule: Rule, features: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The must-links, and how many records were left out because too many share their values."""
+    key = [f":{name}" for name in rule.same]
+    usable = features.filter(pl.len().over(key) <= config.max_records).select("vid", *key)
+    pairs = usable.join(usable, on=key).filter(pl.col("vid") < pl.col("vid_right"))
+    return _satisfying(pairs.select(ordered_ends("vid", "vid_right")), features, rule), features.height - usable.height
+
+
+def left_out(config: Config, number: int, records: int) -> list[str]:
+    notice = f"Rule {number} left out {records:,} records: over {config.max_records:,} share their values."
+    return [notice] if records else []
+
+
+def with_forbidden(
+    config: Config, scorers: dict[str, Scorer], evidence: pl.DataFrame, musts: pl.DataFrame, *, strict: bool = True
+) -> pl.DataFrame:
+    cannots = [
+        _satisfying(_connected(pl.concat([evidence, musts]), features["vid"]), features, rule)
+        for _, rule, features in ruled_fields(config, scorers, "forbid", strict=strict)
+    ]
+    rules = musts.with_columns(same=True), pl.concat([NO_PAIRS, *cannots]).with_columns(same=False)
     return pl.concat(rules).unique(ENDS, keep="last")
 
 
@@ -62,25 +91,10 @@ def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer
     return frames
 
 
-def _sharing(features: pl.DataFrame, rule: Rule, most: int) -> tuple[pl.DataFrame, int]:
-    key = [f":{name}" for name in rule.same]
-    usable = features.filter(pl.len().over(key) <= most).select("vid", *key)
-    pairs = usable.join(usable, on=key).filter(pl.col("vid") < pl.col("vid_right"))
-    return pairs.select(ordered_ends("vid", "vid_right")), features.height - usable.height
-
-
 def _connected(evidence: pl.DataFrame, vids: pl.Series) -> pl.DataFrame:
     """The pairs of `vids` that a chain of evidence could bring together; in a larger group, its direct pairs."""
-    from scipy.sparse import coo_array, csgraph
-
-    ends = pl.concat([evidence["src"], evidence["dst"]]).unique().sort()
-    rows = tuple(ends.search_sorted(evidence[end]).to_numpy() for end in ENDS)
-    _, labels = csgraph.connected_components(
-        coo_array((np.ones(evidence.height), rows), (len(ends), len(ends))), directed=False
-    )
-    groups = pl.DataFrame({"vid": ends, "group": labels}).filter(pl.col("vid").is_in(vids.implode()))
-    groups = groups.filter(pl.len().over("group") <= MAX_GROUP)
-    pairs = groups.join(groups, on="group").filter(pl.col("vid") < pl.col("vid_right"))
+    groups = components(evidence).filter(among("vid", vids)).filter(pl.len().over("label") <= MAX_GROUP)
+    pairs = groups.join(groups, on="label").filter(pl.col("vid") < pl.col("vid_right"))
     return pl.concat([pairs.select(ordered_ends("vid", "vid_right")), evidence]).unique()
 
 

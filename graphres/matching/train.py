@@ -1,6 +1,8 @@
 """Makes the model of one entity type from its records alone."""
 
+from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -17,17 +19,50 @@ ENOUGH_ROWS = 300  # to train on; with fewer, the built-in weights serve
 SAMPLE_ROWS = 60_000  # at a million rows and below; the matches in a sample thin out, so it grows beyond that
 TRAINING_PAIRS = 600_000
 RANDOM_PAIRS = 100_000
-MAX_FREQUENCIES = 5_000  # values listed for each field, each held by at least four records
+MAX_FREQUENCIES = 5_000  # values listed for each field
+LEAST_LISTED = 3  # each is held by more records than this
+
+
+@dataclass(frozen=True)
+class Tally:
+    """As much as a model needs of how often a field's values occur. Tallies of different values add up."""
+
+    commonest: pl.DataFrame  # (value, count)
+    spread: pl.DataFrame  # (count, values): how many values occur so often
+
+    @classmethod
+    def of(cls, counts: pl.DataFrame) -> Self:
+        spread = counts.group_by("count").agg(values=pl.len()).cast(pl.Int64)
+        return cls(counts.filter(pl.col("count") > LEAST_LISTED).top_k(MAX_FREQUENCIES + 1, by="count"), spread)
+
+
+def value_counts(field: MatchField, features: pl.DataFrame) -> pl.DataFrame:
+    return features[field.column].drop_nulls().alias("value").value_counts().cast({"count": pl.Int64})
+
+
+def sample_size(rows: int) -> int:
+    return int(SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5)
 
 
 def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[str], settings: str) -> TypeModel:
     """`features` is sorted by vid, which is a hash, so its head is a sample that does not depend on row order."""
-    features = _without_floods(fields, features)
-    rows = features.height
+    features = without_floods(fields, features)
+    tallies = in_parallel(lambda field: Tally.of(value_counts(field, features)), fields)
+    sample = features.head(sample_size(features.height))
+    return train_on(fields, sample, tallies, features.height, duplicate_free, settings)
+
+
+def train_on(
+    fields: list[MatchField],
+    sample: pl.DataFrame,
+    tallies: list[Tally],
+    rows: int,
+    duplicate_free: set[str],
+    settings: str,
+) -> TypeModel:
     model = TypeModel(settings=settings, rows=rows, trained=rows >= ENOUGH_ROWS, fields=fields)
-    sample = features.head(int(SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5))
     scale = rows / max(sample.height, 1)
-    rare_pairs = in_parallel(lambda field: _count_values(field, features, sample) / scale**2, fields)
+    rare_pairs = [_count_values(*both, sample, rows) / scale**2 for both in zip(fields, tallies, strict=True)]
     _find_swaps(fields, sample)
     model.neighbours = _searchable(fields)
 
@@ -53,7 +88,7 @@ def train(fields: list[MatchField], features: pl.DataFrame, duplicate_free: set[
     return model
 
 
-def _without_floods(fields: list[MatchField], features: pl.DataFrame) -> pl.DataFrame:
+def without_floods(fields: list[MatchField], features: pl.DataFrame) -> pl.DataFrame:
     """At most RARE copies of any detailed row: a record that was entered 500 times does not make its name common."""
     values = features.select(field.column for field in fields)
     copies = values.hash_rows()
@@ -65,16 +100,19 @@ def _without_floods(fields: list[MatchField], features: pl.DataFrame) -> pl.Data
     return features.filter(~is_detailed | (pl.int_range(pl.len()).over(pl.lit(copies)) < RARE))
 
 
-def _count_values(field: MatchField, features: pl.DataFrame, sample: pl.DataFrame) -> float:
+def _count_values(field: MatchField, tally: Tally, sample: pl.DataFrame, rows: int) -> float:
     """Set the field's frequencies. Returns how many pairs of records share a rare value."""
-    values = features[field.column].drop_nulls().alias("value")
-    counts = values.value_counts().filter(pl.col("count") > 1).cast({"count": pl.Int64})
-    least = max(3, counts["count"].top_k(MAX_FREQUENCIES + 1).min() if counts.height > MAX_FREQUENCIES else 0)  # type: ignore[type-var]
-    listed, unlisted = counts.filter(pl.col("count") > least), counts.filter(pl.col("count") <= least)["count"]
-    field.filled = round(len(values) / max(features.height, 1), 4)
-    field.frequencies = dict(listed.sort("count", "value", descending=[True, False]).iter_rows())
-    field.rare = round(max(2, int((unlisted**2).sum()) / max(int(unlisted.sum()), 1)), 2)
-    field.typical = round(max(2, int((counts["count"] ** 2).sum()) / max(len(values), 1)), 2)
+    top = tally.commonest.sort("count", "value", descending=[True, False])
+    least = top["count"][MAX_FREQUENCIES] if top.height > MAX_FREQUENCIES else LEAST_LISTED
+
+    def total(power: int, most: int = rows, fewest: int = 2) -> int:
+        return int(sum(values * count**power for count, values in tally.spread.rows() if fewest <= count <= most))
+
+    filled = total(1, fewest=1)
+    field.filled = round(filled / max(rows, 1), 4)
+    field.frequencies = dict(top.filter(pl.col("count") > least).iter_rows())
+    field.rare = round(max(2, total(2, least) / max(total(1, least), 1)), 2)
+    field.typical = round(max(2, total(2) / max(filled, 1)), 2)
     if field.kind in TEXT_KINDS:
         from graphres.matching.text import common_features
 
@@ -82,9 +120,8 @@ def _count_values(field: MatchField, features: pl.DataFrame, sample: pl.DataFram
         names = words.filter(words.is_in(known_given_names()) | words.str.contains("^[b-z]$"))
         field.words = round(len(words) / max(sample[field.column].count(), 1), 1)
         field.names = round(len(names) / max(len(words), 1), 2)
-        field.features = common_features(sample[field.column], features.height / max(sample.height, 1))
-    rare = counts.filter(pl.col("count") <= RARE + 1)["count"] if field.rare <= RARE + 1 else listed["count"].clear()
-    return float((rare * (rare - 1) // 2).sum())
+        field.features = common_features(sample[field.column], rows / max(sample.height, 1))
+    return (total(2, RARE + 1) - total(1, RARE + 1)) / 2 if field.rare <= RARE + 1 else 0.0
 
 
 def _find_swaps(fields: list[MatchField], sample: pl.DataFrame) -> None:

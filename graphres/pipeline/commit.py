@@ -12,10 +12,12 @@ from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.manifest import KEPT_RUNS
 from graphres.ledger.writer import spare_files
+from graphres.pipeline.options import Options
 from graphres.progress import Progress
 from graphres.publish import report
 from graphres.publish.outputs import Outputs
 from graphres.publish.picture import picture
+from graphres.read.sources import Reading
 
 
 class NextRun:
@@ -35,18 +37,21 @@ class NextRun:
         manifest = self.draft.manifest
         manifest.resolved, manifest.changed, manifest.token = manifest.run, manifest.run, secrets.token_hex(8)
 
+    def resolve(self, engine: Engine, reading: Reading, secret: bytes, options: Options) -> None:
+        from graphres.pipeline.resolve import resolve  # with all of matching, which an idle run does without
+
+        self.facts |= resolve(engine, reading, secret, options, self.progress)
+
     def report(self, *, published: bool) -> dict[str, Any]:
         return self.facts | {"published": published} | report.timing(self.progress, self._started)
 
     def publish(self, engine: Engine, outputs: Outputs) -> dict[str, Any]:
         draft, manifest = self.draft, self.draft.manifest
         with self.progress.step("publish"):
-            outputs.prepare(draft)
+            self._prepare(outputs)
             is_idle = manifest.resolved < manifest.run
-            self.facts = (
-                report.unchanged(manifest.report) | self.facts if is_idle else self.facts | report.counts(draft)
-            )
-            engine.stage(picture(draft.base), picture(draft))
+            self.facts = report.unchanged(manifest.report) | self.facts if is_idle else self.facts | self._counts()
+            self._stage(engine)
         manifest.report = self.report(published=True)
         manifest.runs.append(report.brief(manifest.report))
         draft.commit()
@@ -62,3 +67,12 @@ class NextRun:
                 f"{str(error).rstrip('.')}. Mend that, then run again or use `graphres rebuild`."
             ) from None
         return manifest.report
+
+    def _prepare(self, outputs: Outputs) -> None:
+        outputs.prepare(self.draft)
+
+    def _counts(self) -> dict[str, Any]:
+        return report.counts(self.draft)
+
+    def _stage(self, engine: Engine) -> None:
+        engine.stage(picture(self.draft.base), picture(self.draft))

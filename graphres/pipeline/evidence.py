@@ -13,12 +13,13 @@ from graphres.ledger import schema
 from graphres.ledger.lineage import Wishes
 from graphres.matching import related
 from graphres.matching.custom import check_names
-from graphres.matching.matcher import Matcher
+from graphres.matching.matcher import Matcher, keep_model
+from graphres.matching.model import Model
 from graphres.matching.rules import apply_rules
 from graphres.pipeline.linking import link
-from graphres.pipeline.wishes import put_edits, wishes_of, with_decisions
+from graphres.pipeline.wishes import concerned, put_edits, wishes_of, with_decisions
 from graphres.progress import Progress
-from graphres.read.consent import with_answers
+from graphres.read.consent import answers_in, with_answers
 from graphres.read.references import build_references
 from graphres.read.sources import Reading
 from graphres.steps.job import Job
@@ -40,18 +41,13 @@ def gather(job: Job, reading: Reading, progress: Progress, *, full: bool, retrai
         members, gone = build_members(config, tables, draft.base.table(schema.MEMBERS))
         links = build_links(config, tables, members)
         given = reading.pairs(members)
-        members, inbox = with_answers(members, tables, draft.base.table(schema.MEMBERS)), reading.inbox
+        members, inbox = with_answers(members, answers_in(tables), draft.base.table(schema.MEMBERS)), reading.inbox
         labels = located(inbox.labels, members.filter(kind="record")).drop_nulls()
     matcher = Matcher(config, draft, members, gone, links, labels, progress, full=full, retrain=retrain)
-    # A score that the user supplies outranks the model's, and a label outranks both.
-    answered = labels.select(
-        *ENDS, score=pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
-    )
-    given = _over(strongest(given), answered)
+    given = strongest(given)
 
     def graph_with(modelled: pl.DataFrame, notices: list[str] | None = None) -> Graph:
-        scored = _over(modelled, answered)
-        matches = _over(scored, given).select(*MATCHES)
+        scored, matches = overruled(modelled, given, labels)
         evidence = pl.concat([matches.filter(pl.col("score") >= 0).select(ENDS), matcher.sharing.select(ENDS)])
         ruled = apply_rules(config, matcher.scorers, evidence, [] if notices is None else notices)
         judged = members.with_columns(placeholder=among("vid", related.placeholders(matcher.sharing, scored)))
@@ -65,17 +61,14 @@ def gather(job: Job, reading: Reading, progress: Progress, *, full: bool, retrai
         draft.put(schema.AFFINITIES, affinities)
         draft.put(schema.REFERENCES, references)
     graph = graph_with(modelled, remarks.notices)
-    matcher.keep_model()
-    wishes, concerned = wishes_of(draft, inbox)
-    unsettled = pl.concat([concerned, put_edits(draft, inbox, members), draft.base.table(schema.UNSETTLED)["vid"]])
+    settle_fields(reading, matcher.model)
+    wishes = wishes_of(draft, inbox)
+    unsettled = concerned(wishes, draft.base.table(schema.MEMBERS))
+    unsettled = pl.concat([unsettled, put_edits(draft, inbox, members), draft.base.table(schema.UNSETTLED)["vid"]])
     draft.drop(schema.UNSETTLED)
 
     for type_name in matcher.scorers:
-        for (source, column), faults in draft.table(schema.faults(type_name)).group_by("source", "column"):
-            remarks.reject(str(source), str(column), faults.with_columns(count=1))
-    reading.share_field_names(matcher.model)
-    blended = [name for state in draft.manifest.sources.values() for pair in state.fields.items() for name in pair]
-    check_names(config, [*blended, *(one.name for model in matcher.model.types.values() for one in model.fields)])
+        remarks.reject_all(draft.table(schema.faults(type_name)).with_columns(count=1))
     draft.put(schema.REJECTED, remarks.rejected)
     records = sum(table.frame.height for table in tables if "id" in table.sources)
     facts = matcher.facts | {
@@ -86,6 +79,23 @@ def gather(job: Job, reading: Reading, progress: Progress, *, full: bool, retrai
         "notices": remarks.notices + matcher.notices,
     }
     return Evidence(graph, wishes, unsettled, facts)
+
+
+def settle_fields(reading: Reading, model: Model) -> None:
+    """Keep the run's model, and name the fields after it."""
+    keep_model(reading.draft, model)
+    reading.share_field_names(model)
+    states = reading.draft.manifest.sources.values()
+    blended = [name for state in states for pair in state.fields.items() for name in pair]
+    check_names(reading.config, [*blended, *(field.name for one in model.types.values() for field in one.fields)])
+
+
+def overruled(modelled: pl.DataFrame, given: pl.DataFrame, labels: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The model's scores under the labels; and the graph's matches, in which a `given` score outranks the model's."""
+    score = pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
+    answered = labels.select(*ENDS, score=score)
+    scored = _over(modelled, answered)
+    return scored, _over(scored, _over(given, answered)).select(*MATCHES)
 
 
 def _over(matches: pl.DataFrame, overriding: pl.DataFrame) -> pl.DataFrame:

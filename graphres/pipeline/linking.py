@@ -9,7 +9,7 @@ from graphres.frames import among
 from graphres.graph.model import Graph
 from graphres.ledger import schema
 from graphres.matching.candidates import Scorer
-from graphres.matching.linked import by_value, weigh_references
+from graphres.matching.linked import Linked, by_value, weigh_references
 from graphres.progress import Progress
 from graphres.steps.job import Job
 from graphres.steps.resolve import Resolution
@@ -26,21 +26,24 @@ def link(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Returns the model's `matches` once references are weighed, and the affinities. `graph_with` adds all else."""
     affinities, labels = [pl.DataFrame(schema=schema.AFFINITIES.columns)], None
-    waiting = [name for name in dependency_order(config) if name in scorers] if references.height else []
-    while waiting:
-        labels = _entities(job, graph_with(matches)) if labels is None else labels
-        taken = labels
-        for name in waiting:
-            taken = by_value(taken, scorers[name])
-        scorer = scorers[waiting.pop(0)]
-        is_own = among("src", scorer.features["vid"])
-        before = matches.filter(is_own)
-        linked = weigh_references(scorer, before, references, taken)
-        matches = pl.concat([matches.filter(~is_own), linked.matches])
+    waiting = [scorers[name] for name in dependency_order(config) if name in scorers] if references.height else []
+    for turn in range(len(waiting)):
+        labels = entities_in(job, graph_with(matches)) if labels is None else labels
+        linked, before = weigh_first(waiting[turn:], matches, references, labels), matches
+        matches = linked.matches
         affinities.append(linked.affinities)
-        if not linked.matches.sort(pl.all()).equals(before.sort(pl.all())):
+        if not matches.sort(pl.all()).equals(before.sort(pl.all())):
             labels = None
     return matches, pl.concat(affinities)
+
+
+def weigh_first(waiting: list[Scorer], matches: pl.DataFrame, references: pl.DataFrame, labels: pl.DataFrame) -> Linked:
+    """All the `matches`, once references are weighed for the first of the types that are not resolved yet."""
+    for scorer in waiting:
+        labels = by_value(labels, scorer)
+    is_own = among("src", waiting[0].features["vid"])
+    linked = weigh_references(waiting[0], matches.filter(is_own), references, labels)
+    return Linked(pl.concat([matches.filter(~is_own), linked.matches]), linked.affinities)
 
 
 def dependency_order(config: Config) -> list[str]:
@@ -61,8 +64,8 @@ def dependency_order(config: Config) -> list[str]:
     return [name for start in sorted(targets) for name in visit(start)]
 
 
-def _entities(job: Job, graph: Graph) -> pl.DataFrame:
+def entities_in(job: Job, graph: Graph, recounted: pl.DataFrame | None = None) -> pl.DataFrame:
     """(vid, label) as the steps would group this graph."""
-    resolution = Resolution(job, "entity", Progress())
-    resolution.form_groups(EntityScope(graph, pl.DataFrame(schema=schema.MEMBERS.columns), graph.members["vid"]), {})
+    resolution, past = Resolution(job, "entity", Progress()), pl.DataFrame(schema=schema.MEMBERS.columns)
+    resolution.form_groups(EntityScope(graph, past, graph.members["vid"], known=recounted), {})
     return resolution.vertices.select("vid", "label").drop_nulls()

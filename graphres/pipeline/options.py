@@ -13,6 +13,7 @@ class Options:
     as_of: datetime | None = None  # in UTC, without a zone; by default the start of today
     allow_deletes: bool = False
     retrain: bool = False
+    spark: str | None = None  # a master's URL
     secret: bytes | None = None  # in place of the configuration's or the store's
 
 

@@ -14,7 +14,7 @@ from graphres.progress import Progress
 from graphres.publish.entities import blend_groups, entities_of, with_consent
 from graphres.steps.job import Job
 from graphres.steps.resolve import Resolution
-from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope
+from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope, Scope
 
 
 @dataclass
@@ -33,18 +33,17 @@ class Placement:
     changes: list[pl.DataFrame] = field(default_factory=list)  # level, pid, change, other_pid
     in_scope: int = 0
 
-    def resolve(self, touched: pl.Series, wishes: Wishes) -> None:
-        self._past = self.draft.base.table(schema.MEMBERS)
-        self._altered = self._past.filter(among("vid", self.left))
-        returning = self.graph.members.filter(among("vid", touched) if len(self.left) else False)
-        self._departed = self._altered.join(returning, on="digest", how="anti")
-        self._quotas = model.quota_reasons(self.graph.members)
-        self._place_members(touched, wishes)
-        self._place_people(pl.concat([touched, self.members["vid"]]) if self._past.height else touched)
+    def __post_init__(self) -> None:
+        self._past, self._quotas = self.draft.base.table(schema.MEMBERS), model.quota_reasons(self.graph.members)
 
-    def _place_members(self, touched: pl.Series, wishes: Wishes) -> None:
+    def resolve(self, touched: pl.Series, wishes: Wishes) -> None:
+        self.place_members(EntityScope(self.graph, self._past, touched), wishes)
+        touched = pl.concat([touched, self.members["vid"]]) if self._past.height else touched
+        self.place_people(HouseholdScope(self.graph, self._past, touched, self.people()))
+
+    def place_members(self, scope: EntityScope, wishes: Wishes) -> None:
         resolution = self._resolution("entity")
-        resolution.form_groups(EntityScope(self.graph, self._past, touched), self._quotas)
+        resolution.form_groups(scope, self._quotas)
         vertices = resolution.vertices.select("vid", "component", *PRUNING, leader="label")
         self.in_scope = vertices.height
         with resolution.step("group"):
@@ -57,12 +56,13 @@ class Placement:
             self.entities = self.entities.join(blend_groups(self.draft, members), on="leader", how="left")
         with resolution.step("persist"):
             holders = members.with_columns(vertex="vid", label="leader", anchor=model.IS_ANCHOR)
-            pids = self._persist("entity", holders, wishes)
+            pids = self._persist(scope, "entity", holders, wishes)
             self.entities = pids.rename({"label": "leader"}).join(self.entities, on="leader")
 
-    def _place_people(self, touched: pl.Series) -> None:
+    def place_people(self, scope: HouseholdScope, mere: pl.Series | None = None) -> None:
+        """`mere` is needed if the draft does not hold the last run's entities of these members whole."""
         resolution = self._resolution("household")
-        resolution.form_groups(HouseholdScope(self.graph, self._past, touched, self._people()), self._quotas)
+        resolution.form_groups(scope, self._quotas)
         vertices = resolution.vertices
         is_home = pl.col("level") == "household"
         with resolution.step("group"):
@@ -79,9 +79,10 @@ class Placement:
             self.members = members
             self.in_scope += members.filter(is_home).height
         with resolution.step("persist"):
-            self._persist("household", members.with_columns(anchor=~is_home & ~self._is_mere(members)), Wishes())
+            is_mere = among("vid", self.mere() if mere is None else mere)
+            self._persist(scope, "household", members.with_columns(anchor=~is_home & ~is_mere), Wishes())
 
-    def _people(self) -> pl.DataFrame:
+    def people(self) -> pl.DataFrame:
         """(vid, leader) for every member of a person."""
         looked_at = pl.concat([self.members["vid"], self.left])
         others = self._past.select("vid", "leader", "type").filter(~among("vid", looked_at))
@@ -91,11 +92,11 @@ class Placement:
         everyone = pl.concat([others.drop("type"), self.members.select("vid", "leader")]).drop_nulls()
         return everyone.filter(~among("leader", things))
 
-    def _is_mere(self, members: pl.DataFrame) -> pl.Expr:
+    def mere(self) -> pl.Series:
         """A member stands for its person in a household, unless it was a mere cookie of someone with an anchor."""
-        were = self._past.filter(among("vid", members.filter(~model.IS_ANCHOR)["vid"]))
+        were = self._past.filter(among("vid", self.members.filter(~model.IS_ANCHOR)["vid"]))
         anchored = self._past.filter(among("leader", were["leader"].drop_nulls())).filter(model.IS_ANCHOR)["leader"]
-        return among("vid", were.filter(among("leader", anchored))["vid"])
+        return were.filter(among("leader", anchored))["vid"]
 
     def _with_past(self, vids: pl.Series) -> pl.DataFrame:
         """These members, each with its placement in the last run."""
@@ -103,9 +104,11 @@ class Placement:
         members = self.graph.members.filter(among("vid", vids))
         return members.join(past.select("digest", *schema.PLACEMENT), on="digest", how="left")
 
-    def _persist(self, level: Level, members: pl.DataFrame, wishes: Wishes) -> pl.DataFrame:
+    def _persist(self, scope: Scope, level: Level, members: pl.DataFrame, wishes: Wishes) -> pl.DataFrame:
         """Decide one level's PIDs. Returns (label, pid) for each group."""
-        lineage = Lineage(self.draft, level, members, self._departed, wishes)
+        returning = self.graph.members.filter(among("vid", scope.touched) if len(self.left) else False)
+        departed = self._past.filter(among("vid", self.left)).join(returning, on="digest", how="anti")
+        lineage = Lineage(self.draft, level, members, departed, wishes)
         self.members = lineage.carry(self.job, self.secret)
         self.changes.append(lineage.changes)
         return lineage.groups

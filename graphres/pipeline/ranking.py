@@ -33,7 +33,9 @@ def put_ranks(job: Job, draft: Draft, config: Config, notices: list[str], *, ref
             notices.append(f"The factors that fit rank.order best are: {fitted}.")
         factors = manifest.factors
     manifest.factors, manifest.fitted_to = factors, basis
-    return draft.put(schema.RANKS, rank(job, edges, factors))
+    scores, entities = rank(job, edges, factors), draft.scan(schema.ENTITIES).select(pl.len()).collect().item()
+    manifest.rank_total = int((scores["score"] - UNIT).sum()) + UNIT * entities
+    return draft.put(schema.RANKS, scores)
 
 
 def _orders(draft: Draft, orders: list[list[str]], notices: list[str]) -> list[list[int]]:

@@ -9,7 +9,7 @@ from graphres.ledger.draft import Draft
 from graphres.pipeline.placement import Placement
 from graphres.pipeline.verify import verify
 from graphres.publish.changes import record_changes
-from graphres.publish.entities import blend_groups, edited_records
+from graphres.publish.entities import blend_groups, edited_records, with_households
 
 
 def record(draft: Draft, placement: Placement, difference: Difference) -> None:
@@ -53,5 +53,4 @@ def _entities(draft: Draft, placement: Placement, were: pl.DataFrame) -> tuple[p
     reblended = kept.filter(among("leader", edited)).select(*schema.ENTITIES.columns)
     untouched = kept.filter(~among("leader", edited))
     frames = [formed, reblended.join(values, on="leader", how="left"), *([untouched] if untouched.height else [])]
-    homes = placement.members.filter(pl.col("vid") == pl.col("leader")).select("leader", "household_pid")
-    return pl.concat(frames, how="diagonal_relaxed").update(homes, on="leader", include_nulls=True), replaced
+    return with_households(pl.concat(frames, how="diagonal_relaxed"), placement.members), replaced

@@ -43,13 +43,14 @@ def regroup(draft: Draft, members: pl.DataFrame, barred: pl.Series) -> dict[str,
             lineages.append(Lineage(draft, level, holders, departed, Wishes(pins, barred=barred)))
             members = lineages[-1].carry(Job(engine), draft.secret())
         draft.put(schema.MEMBERS, members)
-        put_ranks(Job(engine), draft, Config.stored(draft.manifest.settings), [])
 
     leaders = members.select("pid", "household_pid", leader="vid")
     entities = (
         entities_of(members).join(leaders, on="leader").join(blend_groups(draft, members), on="leader", how="left")
     )
     draft.replace(schema.ENTITIES, entities.lazy())
+    with open_engine("embedded", draft.path) as engine:
+        put_ranks(Job(engine), draft, Config.stored(draft.manifest.settings), [])
     lineage = pl.concat(one.changes for one in lineages)
     record_changes(draft, lineage, (members, past), (entities, draft.base.table(schema.ENTITIES)))
     records = members.filter(kind="record").height

@@ -1,6 +1,6 @@
 """`graphres run`: from the sources to a published run."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -26,6 +26,8 @@ ATTEMPTS = 3
 def run(config: Config, options: Options, progress: Progress | None = None) -> dict[str, Any]:
     """Resolve the project's sources and publish the result. Returns the report that run.json holds."""
     progress = progress or Progress()
+    if options.spark:  # whose executors have another working folder
+        config = config.model_copy(update={"file": config.file.absolute()})
     for _ in range(ATTEMPTS - 1):
         with suppress(TransientError):
             return _attempt(config, options, progress)
@@ -40,23 +42,27 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         open_engine(options.engine or config.engine, store) as engine,
         writing(store) as ledger,
         Outputs.of(config) as outputs,
+        ExitStack() as stack,
     ):
         given = config.secret and str(expand(config.secret, config.file, "secret")).encode()
         secret = options.secret or given or ledger.secret()
         engine.check(ledger.manifest.store)  # first, so that a wrong password is told at once
-        coming = NextRun(ledger, as_of, progress)
-        manifest = coming.draft.manifest
         engine.replaced = _own_queries(config)
+        if options.spark:
+            from graphres.spark.run import on_spark
+
+            coming: NextRun = stack.enter_context(on_spark(config, ledger, engine, as_of, options, progress))
+        else:
+            coming = NextRun(ledger, as_of, progress)
+        manifest = coming.draft.manifest
         manifest.version = f"{version('graphres')} {fingerprint(plugins.digest(config.plugins), engine.replaced)}"
         if manifest.version != ledger.manifest.version:  # whose normalisers and steps may have differed
             options = replace(options, full=True)
         with progress.step("find"):
             reading = Reading(config, coming.draft, as_of, options.allow_deletes)
         if reading.basis() != ledger.manifest.basis or options.full or options.retrain or options.until:
-            from graphres.pipeline.resolve import resolve  # with all of matching, which an idle run does without
-
             coming.has_work()
-            coming.facts |= resolve(engine, reading, secret, options, progress)
+            coming.resolve(engine, reading, secret, options)
             if options.until:
                 return coming.report(published=False)
             manifest.basis = reading.basis()

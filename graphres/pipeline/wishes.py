@@ -46,8 +46,8 @@ def put_edits(draft: Draft, inbox: Inbox, members: pl.DataFrame) -> pl.Series:
     return pl.concat([changed["vid"], gone["vid"]])
 
 
-def wishes_of(draft: Draft, inbox: Inbox) -> tuple[Wishes, pl.Series]:
-    """The PIDs that are pinned or promised, and the vids of the members that must be looked at for them."""
+def wishes_of(draft: Draft, inbox: Inbox) -> Wishes:
+    """The PIDs that are pinned or promised."""
     pins = [(digest_of(one.member), one.pid, one.number) for one in inbox.in_force("pin")]
     frames = [pl.DataFrame(pins, schema=PINS, orient="row")]
     for one in inbox.decisions:
@@ -62,12 +62,13 @@ def wishes_of(draft: Draft, inbox: Inbox) -> tuple[Wishes, pl.Series]:
         for entry in inbox.writes
         for key in entry.body["claims"]
     ]
-    promises = pl.DataFrame(claims, schema=PROMISES, orient="row")
+    return Wishes(pinned, pl.DataFrame(claims, schema=PROMISES, orient="row"))
 
-    past = draft.base.table(schema.MEMBERS)
-    wanted = pl.concat([pinned.select("digest", "pid"), promises.select("digest", "pid")])
+
+def concerned(wishes: Wishes, past: pl.DataFrame) -> pl.Series:
+    """The vids of the members that must be looked at for them."""
+    wanted = pl.concat([wishes.pins.select("digest", "pid"), wishes.promises.select("digest", "pid")])
     if wanted.is_empty():
-        return Wishes(), past["vid"].clear()
+        return past["vid"].clear()
     unmet = wanted.join(past.filter(among("digest", wanted["digest"])), on=["digest", "pid"], how="anti")
-    concerned = past.filter(among("digest", unmet["digest"]) | among("pid", unmet["pid"]))
-    return Wishes(pinned, promises), concerned["vid"]
+    return past.filter(among("digest", unmet["digest"]) | among("pid", unmet["pid"]))["vid"]

@@ -10,45 +10,49 @@ Versions = tuple[pl.DataFrame, pl.DataFrame]  # the rows that may have changed: 
 
 
 def record_changes(draft: Draft, lineage: pl.DataFrame, members: Versions, entities: Versions) -> None:
-    changes = _changes(lineage, members, entities, _repointed(draft))
-    draft.append(schema.CHANGES, changes.with_columns(run=draft.manifest.run))
+    moved = repointed(draft.table(schema.REFERENCES), draft.base.table(schema.REFERENCES), draft.scan(schema.MEMBERS))
+    if members[1].height or entities[1].height or len(moved):
+        lineage = with_changed(lineage, changed_pids(members, entities, moved))
+    draft.append(schema.CHANGES, lineage.with_columns(run=draft.manifest.run))
+    draft.append(schema.VALUES, replaced_values(entities, draft.manifest.run))
+
+
+def replaced_values(entities: Versions, run: int) -> pl.DataFrame:
     now, before = entities
     both = before.join(now, on="pid", suffix="\0")
-    replaced = [
-        both.filter(pl.col(name).ne_missing(pl.col(f"{name}\0")))
-        .select("pid", field=pl.lit(name[1:]), value=name)
-        .drop_nulls()
+    replaced = (
+        both.filter(pl.col(name).ne_missing(pl.col(f"{name}\0"))).select("pid", field=pl.lit(name[1:]), value=name)
         for name in before.columns
         if name.startswith(":") and name in now
-    ]
-    if replaced:
-        draft.append(schema.VALUES, pl.concat(replaced).with_columns(to_run=draft.manifest.run - 1))
-
-
-def _repointed(draft: Draft) -> pl.Series:
-    """The PIDs of the entities with a record whose references have changed."""
-    moved = pl.concat(
-        differing(draft.table(schema.REFERENCES), draft.base.table(schema.REFERENCES), schema.REFERENCES.key)
     )
-    members = draft.scan(schema.MEMBERS).filter(among("vid", moved["src"]))
-    return (members if moved.height else members.clear()).select("pid").collect()["pid"]
+    none = pl.DataFrame(schema=schema.VALUES.columns).drop("to_run")
+    return pl.concat([none, *replaced]).drop_nulls().with_columns(to_run=run - 1)
 
 
-def _changes(lineage: pl.DataFrame, members: Versions, entities: Versions, repointed: pl.Series) -> pl.DataFrame:
-    """Add to what `lineage` says of PIDs that began or ended those that lived on with other members or values."""
-    if members[1].is_empty() and entities[1].is_empty() and repointed.is_empty():
-        return lineage
+def repointed(references: pl.DataFrame, before: pl.DataFrame, members: pl.LazyFrame) -> pl.Series:
+    """The PIDs of the entities with a record whose references have changed."""
+    moved = pl.concat(differing(references, before, schema.REFERENCES.key))
+    members = members.filter(among("vid", moved["src"])) if moved.height else members.clear()
+    return members.select("pid").collect()["pid"]
+
+
+def changed_pids(members: Versions, entities: Versions, repointed: pl.Series) -> pl.DataFrame:
+    """(pid, level) for the groups with other members or values."""
     now, before = (rows.drop("leader") for rows in entities)
     homes = members[0].filter(level="household"), members[1].filter(level="household")
     changed = {
         "entity": [differing(now, before, ["pid"])[0]["pid"], _moved(members, "digest", "pid"), repointed],
         "household": [_moved(entities, "pid", "household_pid"), _moved(homes, "digest", "household_pid")],
     }
-    frames = [lineage]
-    for level, pids in changed.items():
-        others = pl.concat(pids).drop_nulls().unique().to_frame().join(lineage, on="pid", how="anti")
-        frames.append(others.with_columns(level=pl.lit(level), change=pl.lit("changed")))
-    return pl.concat(frames, how="diagonal")
+    return pl.concat(
+        pl.concat(pids).drop_nulls().to_frame().with_columns(level=pl.lit(level)) for level, pids in changed.items()
+    )
+
+
+def with_changed(lineage: pl.DataFrame, changed: pl.DataFrame) -> pl.DataFrame:
+    """Add to what `lineage` says of PIDs that began or ended those that lived on, but changed."""
+    others = changed.unique().join(lineage, on="pid", how="anti").with_columns(change=pl.lit("changed"))
+    return pl.concat([lineage, others], how="diagonal")
 
 
 def _moved(rows: Versions, key: str, group: str) -> pl.Series:

@@ -37,6 +37,11 @@ def entities_of(members: pl.DataFrame) -> pl.DataFrame:
     return groups.with_columns(type=pl.Series(["person", *kinds]).gather(groups["type"]))
 
 
+def with_households(entities: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    homes = members.filter(pl.col("vid") == pl.col("leader")).select("leader", "household_pid")
+    return entities.update(homes, on="leader", include_nulls=True)
+
+
 def edits_of(ledger: Ledger, members: pl.DataFrame) -> pl.DataFrame:
     """(leader, field, value, decision): the golden values that stewards have set for these groups. The latest wins."""
     edits = ledger.table(schema.EDITS).join(members.select("vid", "leader").drop_nulls(), on="vid")

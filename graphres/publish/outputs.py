@@ -1,9 +1,13 @@
 """The files that each run leaves in the output folder, on disk or in S3."""
 
 import json
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+import polars as pl
 
 from graphres import files
 from graphres.config import Config
@@ -11,7 +15,7 @@ from graphres.errors import GraphresError
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.schema import OUTPUT_FILES
 from graphres.publish import views
-from graphres.s3 import bucket, is_s3
+from graphres.s3 import SCHEME, bucket, is_s3
 
 TABLE_FILES, REPORT_FILE = OUTPUT_FILES[:-1], OUTPUT_FILES[-1]
 
@@ -35,15 +39,24 @@ class Outputs:
     def _delivered(self) -> Path:
         return self.store / "delivered"
 
-    def prepare(self, ledger: Ledger) -> None:
-        """`changes` also holds those of any run that was killed after its commit, and so delivered nothing."""
+    def prepare(self, ledger: Ledger, partition: Callable[[int], list[list[Path]]] | None = None) -> None:
+        """`changes` also holds those of any run that was killed after its commit, and so delivered nothing.
+
+        With `partition`, each table is a folder of the files that it gives, with the changes after the given run.
+        """
         run = ledger.manifest.run
-        delivered = int(self._delivered.read_text()) if self._delivered.exists() else 0
-        tables = views.members(ledger), views.entities(ledger), views.changes(ledger, min(delivered, run - 1))
+        since = min(int(self._delivered.read_text()) if self._delivered.exists() else 0, run - 1)
+        tables: Sequence[list[Path] | pl.LazyFrame] = partition(since) if partition else output_tables(ledger, since)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            for name, rows in zip(TABLE_FILES, tables, strict=True):
-                files.write_parquet(rows, files.draft_of(self.folder / name), {"graphres.run": str(run)})
+            self._discard_drafts()
+            for table, draft in zip(tables, self._drafts, strict=True):
+                if isinstance(table, list):
+                    draft.mkdir()
+                    for number, file in enumerate(table):
+                        files.sync(Path(shutil.move(file, draft / f"part-{number:05}.parquet")))
+                else:
+                    write_output(table, draft, run)
         except OSError as error:
             raise GraphresError(
                 f"Cannot write to the output folder {self.folder}: {error.strerror or error}. Nothing was published. "
@@ -51,28 +64,64 @@ class Outputs:
             ) from None
         if self.url:
             with bucket(self.url, "write to") as remote:
-                for draft in (files.draft_of(self.folder / name) for name in TABLE_FILES):
-                    remote.put_file(str(draft), f"{self.url}/{draft.name}")
+                for draft in self._drafts:
+                    for part in _parts(draft):
+                        remote.put_file(f"{draft}{part}", f"{self.url}/{draft.name}{part}")
 
     def deliver(self, report: dict[str, Any]) -> None:
         text = json.dumps(report, indent=2) + "\n"
         if self.url:
             with bucket(self.url, "write to") as remote:
-                for name in TABLE_FILES:
-                    draft = f"{self.url}/{files.draft_of(Path(name)).name}"
-                    remote.cp_file(draft, f"{self.url}/{name}")
-                    remote.rm_file(draft)
+                for name, draft in zip(TABLE_FILES, self._drafts, strict=True):
+                    kept = {f"{self.url}/{name}{part}" for part in _parts(draft)}
+                    for part in _parts(draft):
+                        remote.cp_file(f"{self.url}/{draft.name}{part}", f"{self.url}/{name}{part}")
+                    for other in (name, draft.name):
+                        for stale in {SCHEME + one for one in _objects(remote, f"{self.url}/{other}")} - kept:
+                            remote.rm_file(stale)
                 remote.pipe_file(f"{self.url}/{REPORT_FILE}", text.encode())
         else:
-            for name in TABLE_FILES:
-                files.replace(files.draft_of(self.folder / name), self.folder / name)
+            for name, draft in zip(TABLE_FILES, self._drafts, strict=True):
+                target = self.folder / name
+                if target.is_dir() or (draft.is_dir() and target.exists()):  # which no rename replaces
+                    target.rename(_former(draft))
+                files.replace(draft, target)
             files.write_text(self.folder / REPORT_FILE, text)
         files.write_text(self._delivered, str(report["run"]))
+
+    @property
+    def _drafts(self) -> list[Path]:
+        return [files.draft_of(self.folder / name) for name in TABLE_FILES]
+
+    def _discard_drafts(self) -> None:
+        for path in (*self._drafts, *map(_former, self._drafts), files.draft_of(self.folder / REPORT_FILE)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self.folder.is_dir():
-            for name in OUTPUT_FILES:
-                files.draft_of(self.folder / name).unlink(missing_ok=True)
+            self._discard_drafts()
+
+
+def output_tables(ledger: Ledger, since: int) -> list[pl.LazyFrame]:
+    return [views.members(ledger), views.entities(ledger), views.changes(ledger, since)]
+
+
+def write_output(rows: pl.LazyFrame, path: Path, run: int) -> None:
+    files.write_parquet(rows, path, {"graphres.run": str(run)})
+
+
+def _former(draft: Path) -> Path:
+    return draft.with_suffix(".former")
+
+
+def _parts(draft: Path) -> list[str]:
+    """What to add to a table's name for each of its files."""
+    return sorted(f"/{file.name}" for file in draft.iterdir()) if draft.is_dir() else [""]
+
+
+def _objects(remote: Any, url: str) -> list[str]:
+    """The object of this name, and those in the folder of this name."""
+    return [*remote.find(f"{url}/"), *[url.removeprefix(SCHEME)] * remote.isfile(url)]

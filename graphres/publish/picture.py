@@ -11,7 +11,7 @@ from graphres.publish import views
 from graphres.publish.entities import entity_name
 from graphres.steps.job import shard_of
 
-_EDGES = {"LINK": schema.LINKS, "MATCH": schema.MATCHES, "RULE": schema.RULES, "REFUSED": schema.REFUSALS}
+EDGES = {"LINK": schema.LINKS, "MATCH": schema.MATCHES, "RULE": schema.RULES, "REFUSED": schema.REFUSALS}
 
 
 def picture(ledger: Ledger) -> Picture:
@@ -21,7 +21,7 @@ def picture(ledger: Ledger) -> Picture:
         members = ledger.scan(schema.MEMBERS).with_columns(
             label="leader", home="household_pid", in_scope=pl.lit(None, pl.Boolean)
         )
-        edges = {name: ledger.scan(table) for name, table in _EDGES.items()}
+        edges = {name: ledger.scan(table) for name, table in EDGES.items()}
         return drawn(
             members,
             views.ranked(ledger),

@@ -16,30 +16,31 @@ CHANGE_ORDER = ["restored", "split", "new", "merged", "retired", "changed"]
 
 
 def counts(draft: Draft) -> dict[str, Any]:
-    members = (
-        draft.scan(schema.MEMBERS)
-        .drop_nulls("pruned")
-        .select("source", "level", "pruned", "crowd", "crowded_by")
-        .collect()
-    )
-    entities = draft.scan(schema.ENTITIES).select("size").collect()
-    changes = draft.scan(schema.CHANGES).filter(run=draft.manifest.run).select("level", "change").collect()
-    tally = {(level, change): n for level, change, n in changes.group_by("level", "change").len().iter_rows()}
-    largest = draft.scan(schema.ENTITIES).filter(pl.col("size") >= (entities["size"].top_k(LARGEST).min() or 0))
-    largest = largest.sort("size", "pid", descending=[True, False]).head(LARGEST)
+    """Tables are only streamed."""
+
+    def tallied(rows: pl.LazyFrame, *by: str) -> pl.DataFrame:
+        return rows.group_by(by).agg(count=pl.len()).collect(engine="streaming")
+
+    changes = tallied(draft.scan(schema.CHANGES).filter(run=draft.manifest.run), "level", "change")
+    tally = {(level, change): n for level, change, n in changes.iter_rows()}
     gains = {"restored": 1, "split": 1, "new": 1, "merged": -1, "retired": -1}
     households = sum(gain * tally.get(("household", change), 0) for change, gain in gains.items())
-    pruned = members.sort("crowd", "crowded_by", descending=True)
-    rejected = draft.table(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
+    sizes = tallied(draft.scan(schema.ENTITIES), "size").sort("size", descending=True)
+    least = sizes.filter(pl.col("count").cum_sum() - pl.col("count") < LARGEST)["size"].min() or 0
+    largest = draft.scan(schema.ENTITIES).select("pid", "type", "size").filter(pl.col("size") >= least)
+    largest = largest.sort("size", "pid", descending=[True, False]).head(LARGEST)
+    hubs = tallied(draft.scan(schema.MEMBERS).drop_nulls("pruned"), "source", "level", "pruned", "crowd", "crowded_by")
+    pruned = hubs.sort("crowd", "crowded_by", descending=True).group_by("pruned", type="source")
+    rejected = draft.scan(schema.REJECTED).group_by("source", "column", "reason").agg(pl.col("count").sum())
     return {
         **{table.name: draft.scan(table).select(pl.len()).collect().item() for table in (schema.LINKS, schema.MATCHES)},
-        "entities": entities.height,
+        "entities": sizes["count"].sum(),
         "households": draft.base.manifest.report.get("households", 0) + households,
         "changes": {level: {c: tally.get((level, c), 0) for c in CHANGE_ORDER} for level in ("entity", "household")},
-        "largest": largest.select("pid", "type", "size").collect().to_dicts(),
-        "pruned": _rows(pruned.group_by("pruned", type="source").agg(worst=PRUNING_REASON.first(), count=pl.len())),
-        "refused": _rows(draft.table(schema.REFUSALS).group_by("reason").agg(count=pl.len())),
-        "rejected": _rows(rejected),
+        "largest": largest.collect(engine="streaming").to_dicts(),
+        "pruned": _rows(pruned.agg(worst=PRUNING_REASON.first(), count=pl.col("count").sum())),
+        "refused": _rows(tallied(draft.scan(schema.REFUSALS), "reason")),
+        "rejected": _rows(rejected.collect(engine="streaming")),
     }
 
 

@@ -46,8 +46,7 @@ def ranked(ledger: Ledger) -> pl.LazyFrame:
     entities = ledger.scan(schema.ENTITIES)
     if not has_references(ledger):
         return entities.with_columns(rank=pl.lit(None, pl.Float64))
-    scores = ledger.table(schema.RANKS)
-    total = int((scores["score"] - UNIT).sum()) + UNIT * entities.select(pl.len()).collect().item()
+    scores, total = ledger.table(schema.RANKS), max(ledger.manifest.rank_total, 1)
     score = pl.col("leader").replace_strict(scores["vid"], scores["score"], default=UNIT, return_dtype=pl.Int64)
     return entities.with_columns(rank=score * (1 / total))  # how Polars rounds a division depends on the batch
 

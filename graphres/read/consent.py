@@ -24,22 +24,24 @@ def reject_unclear(remarks: Remarks, source: str, column: str, values: pl.LazyFr
     remarks.reject(source, column, unclear.with_columns(reason=pl.lit("neither yes nor no")).collect())
 
 
-def with_answers(members: pl.DataFrame, tables: list[Rows], past: pl.DataFrame) -> pl.DataFrame:
-    """Add `answer`. A row's answer is that of its record, or else of each of its identifiers. No wins a tie.
-
-    A member's no stands until it answers again, even if its sighting does not.
-    """
+def answers_in(tables: list[Rows]) -> pl.DataFrame:
+    """(source, id) and TIMES. A row's answer is that of its record, or else of each of its identifiers."""
     said = [
         table.frame.select(*TIMES, id=column, source=pl.lit(source)).drop_nulls("id")
         for table in tables
         for column, source in table.sources.items()
         if TIMES[0] in table.frame and (column == "id" or "id" not in table.sources)
     ]
-    if not said:
+    return pl.concat(said) if said else pl.DataFrame()
+
+
+def with_answers(members: pl.DataFrame, said: pl.DataFrame, past: pl.DataFrame) -> pl.DataFrame:
+    """Add `answer`. No wins a tie, and a member's no stands until it answers again, even if its sighting does not."""
+    if not said.width:
         return members
     yes, no = (pl.col(name).max() for name in TIMES)
     latest = pl.when(no.is_not_null()).then((yes > no).fill_null(False)).when(yes.is_not_null()).then(True)
-    answers = pl.concat(said).group_by("source", "id").agg(answer=latest)
+    answers = said.group_by("source", "id").agg(answer=latest)
     found = members.select("source", "id").join(answers, on=["source", "id"], how="left", maintain_order="left")
     answer = pl.coalesce(pl.lit(found["answer"]), pl.when(among("vid", past.filter(answer=False)["vid"])).then(False))
     return members.with_columns(answer=pl.when(level="entity").then(answer))

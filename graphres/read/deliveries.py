@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import secrets
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +17,15 @@ SETTLED_NS = 2 * 10**9  # a file that changed more recently could change again w
 class Delivery:
     path: Path  # where it is, or will be once fetched
     content: str
+    size: int
     url: str | None = None
 
     def fetch(self) -> Path:
         if self.url:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with bucket(self.url, "read") as remote:
-                remote.get_file(self.url, str(self.path))
+                remote.get_file(self.url, str(draft := self.path.with_name(secrets.token_hex(8))))
+            draft.replace(self.path)  # another of Spark's tasks may be reading it
         return self.path
 
 
@@ -52,7 +55,7 @@ class Finder:
             [str(path)] if (self.folder / path).exists() else glob.glob(str(path), root_dir=self.folder, recursive=True)
         )
         paths = sorted(self.folder / name for name in names if (self.folder / name).is_file())
-        return [Delivery(path, self._fingerprint(path)) for path in paths]
+        return [Delivery(path, self._fingerprint(path), path.stat().st_size) for path in paths]
 
     def as_urls(self, message: str) -> str:
         """A message about a download, as one about its object."""
@@ -75,6 +78,7 @@ class Finder:
             Delivery(
                 self.scratch.joinpath(*(part.replace("..", "__") for part in name.split("/"))),
                 hashlib.sha256(f"{about['ETag']} {about['size']}".encode()).hexdigest()[:32],
+                about["size"],
                 SCHEME + name,
             )
             for name, about in sorted(objects.items())

@@ -1,6 +1,14 @@
 """Stops a run that would take a missing or truncated feed for a mass deletion."""
 
+from typing import NamedTuple
+
 from graphres.errors import GraphresError, counted
+
+
+class Loss(NamedTuple):
+    missing: int = 0  # from a snapshot
+    previous: int = 0  # rows that the last one had
+    rows: int = 0  # and that it has
 
 
 def too_many_pairs_gone(missing: int, previous: int) -> bool:

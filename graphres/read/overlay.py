@@ -8,6 +8,7 @@ from graphres.frames import among, differing
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.journal import Entry
+from graphres.read.guard import Loss
 from graphres.read.inbox import written_rows
 
 
@@ -15,6 +16,7 @@ class Update:
     def __init__(self, previous: pl.DataFrame) -> None:
         self.previous = previous
         self.changed = self.gone = previous.drop("run").clear()
+        self.loss = Loss()
 
     def take_snapshot(
         self, snapshot: pl.DataFrame, unerased: Callable[[pl.DataFrame, pl.Series], pl.DataFrame], *, whole: bool
@@ -27,6 +29,7 @@ class Update:
         self.changed = changed if kept is changed else differing(kept, were, ["id"])[0]
         self.changed = self.changed if whole else pl.concat([previous.clear(), self.changed], how="diagonal")
         self.gone = gone.filter(~pl.col("written"))
+        self.loss = Loss(self.gone.height, previous.height - int(previous["written"].sum()), snapshot.height)
 
     def take_writes(self, writes: Mapping[str, Entry]) -> None:
         """A write since the last run wins over a row that the snapshot only repeats."""

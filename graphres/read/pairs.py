@@ -30,8 +30,11 @@ def read_pairs(config: Config, name: str, source: MatchesSource, paths: list[Pat
             found = {key: table.frame[table.column(column, config.place(name, key))] for key, column in named.items()}
             chances = _probabilities(table, found["score"], config.place(name, "score")) if source.score else 1.0
             frames.append(pl.DataFrame(found).with_columns(score=chances).with_columns(score=score_of(pl.col("score"))))
-    pairs = pl.concat(frames).with_columns(pl.col("left", "right").fill_null(""))
-    return pairs.group_by("left", "right").agg(pl.col("score").max(), count=pl.len())
+    return distinct_pairs(pl.concat(frames).with_columns(pl.col("left", "right").fill_null(""), count=1))
+
+
+def distinct_pairs(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.group_by("left", "right").agg(pl.col("score").max(), pl.col("count").sum())
 
 
 def pairs_of_members(

@@ -12,17 +12,33 @@ from graphres.normalise.placeholders import is_filler
 from graphres.read.nested import listed
 from graphres.read.rows import Remarks, stored
 
+_LIST = r"[;|,]|^\["
+_FLOAT = r"^(\d+)\.0$"  # a column of numbers with blanks in it often comes as floating point
+
 
 def named_ids(cells: pl.Series, known: pl.Series) -> pl.DataFrame:
     """(cell, id) for each distinct cell. One that is no `known` ID may be a list: JSON, or parted by ; | or comma."""
     distinct = cells.drop_nulls().unique().to_frame("cell").with_columns(id="cell")
-    is_list = ~among("cell", known) & pl.col("cell").str.contains(r"[;|,]|^\[")
+    is_list = ~among("cell", known) & pl.col("cell").str.contains(_LIST)
     lists = distinct.filter(is_list)
     ids = pl.Series([_parted(cell) for cell in lists["cell"]], dtype=pl.List(pl.String))
     named = pl.concat([distinct.filter(~is_list), lists.with_columns(id=ids).explode("id").drop_nulls()])
-    # A column of numbers with blanks in it often comes as floating point.
-    whole = pl.when(among("id", known)).then("id").otherwise(pl.col("id").str.replace(r"^(\d+)\.0$", "$1"))
+    whole = pl.when(among("id", known)).then("id").otherwise(pl.col("id").str.replace(_FLOAT, "$1"))
     return named.with_columns(id=whole).filter(among("id", known) | ~is_filler(pl.col("id"))).unique()
+
+
+def possible_ids(cells: pl.Series) -> pl.Series:
+    """Every ID that `named_ids` could look for."""
+    whole = cells.drop_nulls().unique()
+    ids = pl.concat(
+        [
+            whole,
+            pl.Series(
+                [id for cell in whole.filter(whole.str.contains(_LIST)) for id in _parted(cell)], dtype=pl.String
+            ),
+        ]
+    )
+    return pl.concat([ids, ids.str.replace(_FLOAT, "$1")]).unique()
 
 
 def build_references(config: Config, ledger: Ledger, members: pl.DataFrame, remarks: Remarks) -> pl.DataFrame:

@@ -34,6 +34,11 @@ class Remarks:
         rows = totals.with_columns(source=pl.lit(source), column=pl.lit(column))
         self._rejected.append(rows.select(pl.col(name).cast(dtype) for name, dtype in REJECTED.columns.items()))
 
+    def reject_all(self, rows: pl.DataFrame) -> None:
+        """Likewise, for rows that have their `source` and `column`."""
+        for (source, column), values in rows.group_by("source", "column"):
+            self.reject(str(source), str(column), values)
+
     @property
     def rejected(self) -> pl.DataFrame:
         return pl.concat([pl.DataFrame(schema=REJECTED.columns), *self._rejected]).unique(REJECTED.key, keep="first")

@@ -1,7 +1,7 @@
 """Reads every source of a project, against what the ledger holds, and records what is new in it."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,17 +15,26 @@ from graphres.errors import GraphresError, suggestion
 from graphres.graph.model import MATCHES
 from graphres.ledger import schema
 from graphres.ledger.draft import Draft
+from graphres.ledger.journal import Entry
 from graphres.ledger.manifest import SourceState, fingerprint
 from graphres.matching.model import Model
 from graphres.read import guard
 from graphres.read.deliveries import Delivery, Finder
 from graphres.read.inbox import Inbox, latest_records
+from graphres.read.intake import Intake
 from graphres.read.overlay import Update
 from graphres.read.pairs import pairs_of_members, read_pairs
 from graphres.read.records import Snapshot, record_rows
 from graphres.read.rows import Remarks, Rows
 from graphres.read.sightings import Sightings
+from graphres.read.table import Table
 from graphres.s3 import is_s3
+
+_GUARDS = {
+    "records": ("record", guard.too_many_records_gone),
+    "links": ("sighting", guard.too_many_records_gone),
+    "matches": ("pair", guard.too_many_pairs_gone),
+}
 
 
 @dataclass
@@ -49,7 +58,7 @@ class Reading:
             self.remarks.notices.append(
                 f'{self.config.file} holds the secret itself. Write secret = "${{NAME}}" instead.'
             )
-        self._deliveries = {name: self._files(name, source) for name, source in self.config.sources.items()}
+        self.deliveries = {name: self._files(name, source) for name, source in self.config.sources.items()}
 
     def basis(self) -> str:
         """A fingerprint of all that a run's result depends on, other than the PIDs of the last."""
@@ -61,7 +70,7 @@ class Reading:
         return fingerprint(
             self.draft.manifest.settings,
             list(config.sources),
-            {name: [file.content for file in files] for name, files in self._deliveries.items()},
+            {name: [file.content for file in files] for name, files in self.deliveries.items()},
             self.as_of.isoformat() if any(ages) else None,
             self.inbox.position,
             self.draft.manifest.model,
@@ -75,20 +84,19 @@ class Reading:
 
     def rows(self) -> list[Rows]:
         """The records and sightings."""
-        self.draft.manifest.sources = {}
-        self._drop_removed_sources()
-        with self._naming_urls():
+        self.drop_removed_sources()
+        with self.naming_urls():
             tables = [self._records(name, source) for name, source in self.config.of_kind(RecordsSource).items()]
             return tables + [self._sightings(name, source) for name, source in self.config.of_kind(LinksSource).items()]
 
     def pairs(self, members: pl.DataFrame) -> pl.DataFrame:
         """The pairs that were scored elsewhere."""
-        with self._naming_urls():
+        with self.naming_urls():
             pairs = [self._pairs(name, source, members) for name, source in self.config.of_kind(MatchesSource).items()]
         return pl.concat([pl.DataFrame(schema=MATCHES), *pairs])
 
     @contextmanager
-    def _naming_urls(self) -> Iterator[None]:
+    def naming_urls(self) -> Iterator[None]:
         try:
             yield
         except GraphresError as error:
@@ -106,78 +114,97 @@ class Reading:
                         states[name].fields[column] = states[columns[0][0]].fields[columns[0][1]]
 
     def _records(self, name: str, source: RecordsSource) -> Rows:
-        table, state = schema.records(name), self._state(name, source)
-        self._update_records(name, source)
-        records = self.draft.scan(table)
-        columns = [column[1:] for column in records.collect_schema() if column not in table.columns]
-        columns = [column for column in columns if column not in source.references]
-        state.fields = {column: self._field((source.fields or {}).get(column, column)) for column in columns}
-        return record_rows(self.config, name, source, records, self.remarks)
-
-    def _update_records(self, name: str, source: RecordsSource) -> None:
-        table, writes = schema.records(name), latest_records([*self.inbox.replayed, *self.inbox.writes], name)
-        if self._is_unchanged(name, source) and not writes:
-            return
-        update = Update(self.draft.scan(table).collect())
-        if not self._is_unchanged(name, source):
-            paths = [file.fetch() for file in self._deliveries[name]]
+        table, writes, snapshot = schema.records(name), self.writes(name), None
+        if not self.is_unchanged(name, source):
             reader = Snapshot(self.config, name, source)
-            files = [reader.read(path, number) for number, path in enumerate(paths)]
-            outlines = [outline for outline, _ in files]
-            self.remarks.notices += [notice for outline in outlines for notice in outline.notices]
-            reader.check(outlines, update.previous.columns)
+            files = [reader.read(file.fetch(), number) for number, file in enumerate(self.deliveries[name])]
+            self.check_files(reader, outlines := [outline for outline, _ in files])
             snapshot = reader.join([frame for _, frame in files], outlines)
             del files
-            update.take_snapshot(
-                snapshot, partial(self.inbox.erased.records, self.config, name, source), whole=bool(paths)
-            )
-            gone, before = update.gone.height, update.previous.height - int(update.previous["written"].sum())
-            if guard.too_many_records_gone(gone, before) and not self.allow_deletes:
-                raise guard.refusal(name, gone, before, "record", self._cause(source, paths, snapshot.height))
+        if writes or snapshot is not None:
+            self.check_loss(name, self.update_records(self.draft, name, snapshot, writes))
+        self.name_fields(name, source)
+        return record_rows(self.config, name, source, self.draft.scan(table), self.remarks)
+
+    def writes(self, name: str) -> dict[str, Entry]:
+        return latest_records([*self.inbox.replayed, *self.inbox.writes], name)
+
+    def check_files(self, reader: Snapshot, outlines: list[Table]) -> None:
+        self.remarks.notices += [notice for outline in outlines for notice in outline.notices]
+        reader.check(outlines, self.draft.scan(schema.records(reader.name)).collect_schema())
+
+    def update_records(
+        self, draft: Draft, name: str, snapshot: pl.DataFrame | None, writes: dict[str, Entry]
+    ) -> guard.Loss:
+        table, source = schema.records(name), self.config.of_kind(RecordsSource)[name]
+        update = Update(draft.scan(table).collect())
+        if snapshot is not None:
+            unerased = partial(self.inbox.erased.records, self.config, name, source)
+            update.take_snapshot(snapshot, unerased, whole=bool(self.deliveries[name]))
         update.take_writes(writes)
-        update.write(self.draft, table)
+        update.write(draft, table)
+        return update.loss
+
+    def check_loss(self, name: str, loss: guard.Loss) -> None:
+        source, where = self.config.sources[name], self._where(self.config.sources[name])
+        noun, too_many = _GUARDS[source.kind]
+        if too_many(loss.missing, loss.previous) and not self.allow_deletes:
+            cause = f"they are not among the {loss.rows:,} in" if self.deliveries[name] else "no file matches"
+            raise guard.refusal(name, loss.missing, loss.previous, noun, f"{cause} {where}")
+
+    def name_fields(self, name: str, source: RecordsSource) -> None:
+        """Say which field each of the source's columns is blended into."""
+        table = schema.records(name)
+        columns = [column[1:] for column in self.draft.scan(table).collect_schema() if column not in table.columns]
+        columns = [column for column in columns if column not in source.references]
+        self.state(name, source).fields = {one: self._field((source.fields or {}).get(one, one)) for one in columns}
 
     def _field(self, name: str) -> str:
         """An earlier source's spelling of a field's name, so that "Email" and "email" blend together."""
         spellings = (field for state in self.draft.manifest.sources.values() for field in state.fields.values())
         return next((field for field in spellings if folded(field) == folded(name)), name)
 
-    def _sightings(self, name: str, source: LinksSource) -> Rows:
-        sightings = Sightings(self.config, name, source, self.draft, self.as_of, self.inbox)
+    def intake(self, name: str, source: LinksSource) -> Intake:
         before = self._previous(name, source) or SourceState(kind=source.kind, path=source.path)
-        sightings.accumulate(self._deliveries[name], before, self._state(name, source))
+        now, retracted = self.state(name, source), self.draft.manifest.retracted
+        return Intake(self.config, name, source, self.inbox, self.deliveries[name], before, now, retracted)
+
+    def _sightings(self, name: str, source: LinksSource) -> Rows:
+        intake, table = self.intake(name, source), schema.sightings(name)
+        if intake.has_new_columns:
+            self.draft.replace(table, intake.adapted(self.draft.scan(table)))
+        sightings = Sightings(self.config, name, source, self.draft, self.as_of)
+        sightings.accumulate(intake, intake.written(), intake.batches())
         return sightings.rows(self.remarks)
 
     def _pairs(self, name: str, source: MatchesSource, members: pl.DataFrame) -> pl.DataFrame:
-        table, paths = schema.pairs(name), self._deliveries[name]
-        self._state(name, source)
-        if not self._is_unchanged(name, source):
+        table, paths = schema.pairs(name), self.deliveries[name]
+        if not self.is_unchanged(name, source):
             snapshot = self.inbox.erased.pairs(
                 source, read_pairs(self.config, name, source, [file.fetch() for file in paths])
             )
             gone = self.draft.base.table(table).join(snapshot, on=table.key, how="anti", nulls_equal=True)
             missing = pairs_of_members(name, source, gone, members, Remarks()).height
-            previous = self.draft.base.table(table).height
-            if guard.too_many_pairs_gone(missing, previous) and not self.allow_deletes:
-                raise guard.refusal(name, missing, previous, "pair", self._cause(source, paths, snapshot.height))
+            self.check_loss(name, guard.Loss(missing, self.draft.base.table(table).height, snapshot.height))
             self.draft.put(table, snapshot)
             self.draft.base.forget(table)
         return pairs_of_members(name, source, self.draft.scan(table).collect(), members, self.remarks)
 
-    def _is_unchanged(self, name: str, source: Source) -> bool:
-        before, now = self._previous(name, source), self._state(name, source)
+    def is_unchanged(self, name: str, source: Source) -> bool:
+        before, now = self._previous(name, source), self.state(name, source)
         return before is not None and (before.files, before.settings) == (now.files, now.settings)
 
-    def _drop_removed_sources(self) -> None:
+    def drop_removed_sources(self) -> None:
+        """Before any is read."""
+        self.draft.manifest.sources = {}
         tables = {"records": schema.records, "links": schema.sightings, "matches": schema.pairs}
         for name, state in self.draft.base.manifest.sources.items():
             if name in self.config.sources and self.config.sources[name].kind == state.kind:
                 continue
             table = tables[state.kind](name)
             rows = self.draft.base.scan(table).select(pl.len()).collect().item()
-            too_many = guard.too_many_pairs_gone if state.kind == "matches" else guard.too_many_records_gone
+            noun, too_many = _GUARDS[state.kind]
             if too_many(rows, rows) and not self.allow_deletes:
-                noun = {"records": "record", "links": "sighting", "matches": "pair"}[state.kind]
                 raise guard.refusal(name, rows, rows, noun, f"it is no longer in {self.config.file}")
             self.draft.drop(table)
 
@@ -202,10 +229,6 @@ class Reading:
         self.remarks.notices.append(f'No file matches {wanted}, so source "{name}" brought nothing.')
         return []
 
-    def _cause(self, source: Source, paths: Sequence[object], rows: int) -> str:
-        where = self._where(source)
-        return f"they are not among the {rows:,} in {where}" if paths else f"no file matches {where}"
-
     def _where(self, source: Source) -> str:
         return source.path if is_s3(source.path) else str(self.config.locate(source.path))
 
@@ -213,8 +236,8 @@ class Reading:
         state = self.draft.base.manifest.sources.get(name)
         return state if state and state.kind == source.kind else None
 
-    def _state(self, name: str, source: Source) -> SourceState:
-        files = sorted(file.content for file in self._deliveries[name])
+    def state(self, name: str, source: Source) -> SourceState:
+        files = sorted(file.content for file in self.deliveries[name])
         settings = fingerprint(source.model_dump_json(exclude={"path"}), source.reader and self.draft.manifest.version)
         state = SourceState(kind=source.kind, path=source.path, files=files, settings=settings)
         return self.draft.manifest.sources.setdefault(name, state)

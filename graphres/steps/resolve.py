@@ -43,15 +43,18 @@ class Resolution:
         if step.title == self.until:
             raise Stopped
 
-    def form_groups(self, scope: Scope, quotas: dict[int, str]) -> None:
-        """Every step before `group`."""
+    def find_hubs(self, scope: Scope) -> pl.DataFrame:
         with self.step("load"):
             spokes = scope.spokes()
         with self.step("prune_degree"):
             self.vertices = scope.recounted(prune_degree(self.job, spokes))
-            del spokes
+        return self.vertices
+
+    def form_groups(self, scope: Scope, quotas: dict[int, str]) -> None:
+        """Every step before `group`."""
+        recounted = self.find_hubs(scope) if scope.known is None else scope.known
         with self.step("scope"):
-            self.vertices, edges = scope.around(self.vertices)
+            self.vertices, edges = scope.around(recounted)
         self.label(edges, quotas)
         with self.step("check"):
             check(self.vertices, edges, self.refusals)

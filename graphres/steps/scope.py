@@ -5,7 +5,7 @@ group lies within one old component, so this one hop is the closure over old edg
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -23,6 +23,7 @@ class Scope(ABC):
     graph: Graph
     past: pl.DataFrame  # the last run's members, with their components and prunings
     touched: pl.Series  # the vids of the members that came, went or changed, and of the ends of changed edges
+    known: pl.DataFrame | None = field(default=None, kw_only=True)  # what `recounted` gave, if that was done elsewhere
 
     @abstractmethod
     def spokes(self) -> pl.DataFrame:
@@ -97,9 +98,9 @@ class HouseholdScope(Scope):
         return self.graph.members.filter(level="household")
 
     @cached_property
-    def _seen(self) -> pl.DataFrame:
+    def seen(self) -> pl.DataFrame:
         """From people to household identifiers. One row can hold a person's cookie, email and user ID at once, so
-        `count` is that of the type seen most, not the sum over all types."""
+        `count` is that of the type seen most, not the sum over all types. It may be set instead."""
         links = self.graph.links.select(*ENDS, "count", "last_seen")
         links = both_ways(links if self._homes.height else links.clear()).filter(among("dst", self._homes["vid"]))
         members = self.graph.members.select("source", src="vid").filter(among("src", links["src"]))
@@ -116,15 +117,15 @@ class HouseholdScope(Scope):
         return self._homes.filter(among("vid", self.touched) | among("vid", self._homes_of(self._formed)))
 
     def _homes_of(self, people: pl.Series) -> pl.Series:
-        return self._seen.filter(among("src", people))["dst"]
+        return self.seen.filter(among("src", people))["dst"]
 
     def spokes(self) -> pl.DataFrame:
-        counted = self._seen.join(self._counted.select("cap", dst="vid"), on="dst")
+        counted = self.seen.join(self._counted.select("cap", dst="vid"), on="dst")
         return counted.select(src="dst", dst="src", type=pl.lit(""), cap=pl.col("cap").cast(pl.Int64))
 
     def around(self, recounted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         hubs, flipped = self._hubs(recounted)
-        rippled = self._seen.filter(among("dst", flipped))["src"]
+        rippled = self.seen.filter(among("dst", flipped))["src"]
         touched = pl.concat([self.touched, recounted["vid"], rippled, self._homes_of(rippled)])
         vids = self._with_old_fellows(touched, "neighbourhood")
         leaders = self.people.filter(pl.col("vid") == pl.col("leader")).filter(among("vid", vids))["vid"]
@@ -134,13 +135,17 @@ class HouseholdScope(Scope):
         )
         vertices = pl.concat([people.cast(homes.schema), homes]).join(hubs, on="vid", how="left")
 
-        # Each person keeps one identifier of each type, hubs aside: the most seen, then the latest.
-        seen = self._seen.filter(among("src", leaders), ~among("dst", hubs["vid"]))
+        seen = self.seen.filter(among("src", leaders), ~among("dst", hubs["vid"]))
         seen = seen.join(self._homes.select("source", "role", dst="vid"), on="dst")
-        ranked = seen.sort("count", "last_seen", "dst", descending=[True, True, False], nulls_last=True)
         tier = pl.when(role="weak").then(tiers.WEAK).otherwise(tiers.STRONG)
-        kept = ranked.unique(["src", "source"], keep="first").select(*ENDS, tier=tier, weight="count")
+        kept = most_seen(seen).select(*ENDS, tier=tier, weight="count")
         return vertices.with_columns(live=pl.col("pruned").is_null()), kept.cast(pl.Int64)
+
+
+def most_seen(seen: pl.DataFrame) -> pl.DataFrame:
+    """Each person keeps one household identifier of each `source`: the most seen, then the latest."""
+    ranked = seen.sort("count", "last_seen", "dst", descending=[True, True, False], nulls_last=True)
+    return ranked.unique(["src", "source"], keep="first")
 
 
 def evidence_among(graph: Graph, vertices: pl.DataFrame, hubs: pl.Series) -> pl.DataFrame:

@@ -76,11 +76,11 @@ class Purge:
         done: dict[str, Part] = {}
         for state, name, parts in self._parts(*kinds):
             for part in parts:
-                if part.file not in done:
+                if part.files[0] not in done:
                     rows = self.draft.scan_parts([part]).collect()
                     kept = keep(state, name, rows)
-                    done[part.file] = part if kept.equals(rows) else self.draft.write_part(name, kept.lazy())
-            state.tables[name] = [done[part.file] for part in parts]
+                    done[part.files[0]] = part if kept.equals(rows) else self.draft.write_part(name, kept.lazy())
+            state.tables[name] = [done[part.files[0]] for part in parts]
         self.draft.forget()
 
     def _without_rows(self, state: State, name: str, rows: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +105,7 @@ class Purge:
                 table = schema.records(name) if state.kind == "records" else schema.sightings(name)
                 for found in _identifiers(manifest, name, self.draft.scan(table)):
                     orphans = orphans.filter(~orphans.is_in(found.implode()))
-        files = {part.file: part for _, _, parts in self._parts("members") for part in parts}
+        files = {part.files[0]: part for _, _, parts in self._parts("members") for part in parts}
         members = pl.concat(self.draft.scan_parts([part]).select("vid", "digest") for part in files.values())
         known = members.drop_nulls().unique().collect()
         self._vids = known.filter(self.erased.shares(known["digest"]).is_not_null() | among("digest", orphans))["vid"]

@@ -1,0 +1,14 @@
+"""Connected components outside the database, for choosing what to compare and where to work. They group nobody."""
+
+import numpy as np
+import polars as pl
+
+
+def components(edges: pl.DataFrame) -> pl.DataFrame:
+    """(vid, label) for both ends of each (src, dst): the smallest vid of its component."""
+    from scipy.sparse import coo_array, csgraph
+
+    ends, places = np.unique(pl.concat([edges["src"], edges["dst"]]).to_numpy(), return_inverse=True)
+    matrix = coo_array((np.ones(edges.height), places.reshape(2, -1)), (len(ends), len(ends)))
+    numbers = csgraph.connected_components(matrix, directed=False)[1]
+    return pl.DataFrame({"vid": ends, "label": ends[np.unique(numbers, return_index=True)[1]][numbers]})
