@@ -133,7 +133,7 @@ class Project:
         return found
 
     def output(self, table):
-        return pl.read_parquet(self.folder / "out" / f"{table}.parquet")
+        return pl.read_parquet(self.folder / "out" / f"{table}.parquet", glob=False)
 
     def pids(self, column="pid"):
         """Each member's PID, by REF."""

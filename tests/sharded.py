@@ -12,6 +12,8 @@ from graphres.spark.cluster import carry_out
 class InProcess:
     """Mail arrives in any order. Some tasks are done twice, and either attempt's reply is taken."""
 
+    cores = 1
+
     def __init__(self, slots=3, repeats=0.1):
         self.slots, self.repeats, self.rng = slots, repeats, random.Random(1)
 
@@ -21,7 +23,9 @@ class InProcess:
         for number in range(shards):
             own = [(name, parcel) for shard, name, parcel in parcels if shard == number]
             attempts = 1 + (self.rng.random() < self.repeats)
-            replies.append(self.rng.choice([carry_out(order, number, self.rng.sample(own, len(own))) for _ in range(attempts)]))
+            replies.append(
+                self.rng.choice([carry_out(order, number, self.rng.sample(own, len(own))) for _ in range(attempts)])
+            )
         return replies
 
     def install(self, monkeypatch):

@@ -8,11 +8,13 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from project import Project
+from sharded import InProcess
 
 from graphres import memory
 from graphres.demo.messy import COLUMNS, messy_records, next_day
 from graphres.matching import matcher
 from graphres.read import table
+from graphres.spark import labelling
 
 GRAPH = {
     "members": "MATCH (m:Member) RETURN m.source, m.id, m.component, m.pruned",
@@ -39,8 +41,9 @@ SEEDS = st.integers(0, 2**32)
 class World(RuleBasedStateMachine):
     """Records, pairs, sightings, decisions and settings that change; and a twin that resolves them in full."""
 
-    def __init__(self, folder, engine):
+    def __init__(self, folder, engine, options):
         super().__init__()
+        self.options = options
         self.project, self.twin = Project(folder / "project", engine), Project(folder / "twin")
         self.project.settings["max_records"] = 4
         self.project.settings["identifiers"] = {
@@ -128,7 +131,8 @@ class World(RuleBasedStateMachine):
             project.pairs(self.pairs)
             project.events(self.files[-1], file=f"{len(self.files)}.csv", retention="5d")
         self.runs += 1
-        assert self.project.run(str(self.day), shards=1 + self.runs % 2)["full"] == (self.runs == 1)
+        options = self.options(self.runs)
+        assert self.project.run(str(self.day), **options)["full"] == (self.runs == 1) or "spark" in options
         self.twin.run(str(self.day), full=True)
         assert self.project.published() == self.twin.published()
         if self.project.settings["engine"] != "embedded":  # whose graph is not patched, but loaded from the ledger
@@ -138,8 +142,22 @@ class World(RuleBasedStateMachine):
 def test_a_differential_run_equals_a_full_one(engine, fresh_database, tmp_path_factory):
     def world():
         fresh_database()
-        return World(tmp_path_factory.mktemp("world"), engine)
+        return World(tmp_path_factory.mktemp("world"), engine, lambda run: {"shards": 1 + run % 2})
 
+    explore(world)
+
+
+def test_a_project_that_moves_between_one_machine_and_shards_equals_one_that_stays(tmp_path_factory, monkeypatch):
+    InProcess().install(monkeypatch)
+    monkeypatch.setattr(labelling, "FEW_EDGES", 30)
+
+    def options(run):
+        return {"spark": "in process", "shards": 1 + run % 4} if run % 3 else {}
+
+    explore(lambda: World(tmp_path_factory.mktemp("world"), "embedded", options))
+
+
+def explore(world):
     quick = settings(
         max_examples=int(os.environ.get("GRAPHRES_WORLDS", 3)),
         stateful_step_count=8,

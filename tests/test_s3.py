@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 import s3fs
 from neo4j_server import free_port
+from project import Project
+from sharded import InProcess
 
 from graphres.read import deliveries
 
@@ -106,3 +108,16 @@ def test_a_wrong_key_or_object_stops_the_run_before_its_commit(local, remote, mo
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     message = local.error()
     assert "Cannot write to s3://shop/other" in message and "hunter2" not in message
+
+
+def test_outputs_go_from_one_object_to_parts_and_back(local, remote, monkeypatch, tmp_path):
+    InProcess().install(monkeypatch)
+    remote.pipe_file("shop/many.csv", "\n".join(["id", *map(str, range(30))]).encode())
+    local.source("crm", kind="records", path="s3://shop/many.csv", id="id")
+    local.settings["output"] = "s3://shop/moving"
+    other = Project(tmp_path / "other")
+    other.source("theirs", kind="records", path="s3://shop/moving/entities.parquet", id="pid", fields={})
+    for options, parts in [({}, 1), ({"spark": "x"}, 3), ({"spark": "x", "shards": 2}, 2), ({}, 1)]:
+        local.run(**options)
+        assert len(remote.find("shop/moving/members.parquet")) == parts and other.run()["records"] == 30
+    assert len(remote.find("shop/moving")) == 4

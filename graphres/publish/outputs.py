@@ -66,19 +66,21 @@ class Outputs:
             with bucket(self.url, "write to") as remote:
                 for draft in self._drafts:
                     for part in _parts(draft):
-                        remote.put_file(f"{draft}{part}", f"{self.url}/{draft.name}{part}")
+                        remote.put_file(f"{draft}{part}", self._uploaded(draft, part))
 
     def deliver(self, report: dict[str, Any]) -> None:
         text = json.dumps(report, indent=2) + "\n"
         if self.url:
             with bucket(self.url, "write to") as remote:
                 for name, draft in zip(TABLE_FILES, self._drafts, strict=True):
-                    kept = {f"{self.url}/{name}{part}" for part in _parts(draft)}
-                    for part in _parts(draft):
-                        remote.cp_file(f"{self.url}/{draft.name}{part}", f"{self.url}/{name}{part}")
-                    for other in (name, draft.name):
-                        for stale in {SCHEME + one for one in _objects(remote, f"{self.url}/{other}")} - kept:
-                            remote.rm_file(stale)
+                    uploads = {f"{self.url}/{name}{part}": self._uploaded(draft, part) for part in _parts(draft)}
+                    stale = [SCHEME + one for one in remote.find(f"{self.url}/{name}") if SCHEME + one not in uploads]
+                    for one in [*stale, f"{self.url}/{name}"] if stale and draft.is_file() else stale:
+                        remote.rm_file(one)  # some stores keep an empty folder, whose name no object can then take
+                    for target, upload in uploads.items():
+                        remote.cp_file(upload, target)
+                for upload in remote.glob(f"{self.url}/.*.parquet.draft*"):
+                    remote.rm_file(upload)
                 remote.pipe_file(f"{self.url}/{REPORT_FILE}", text.encode())
         else:
             for name, draft in zip(TABLE_FILES, self._drafts, strict=True):
@@ -88,6 +90,9 @@ class Outputs:
                 files.replace(draft, target)
             files.write_text(self.folder / REPORT_FILE, text)
         files.write_text(self._delivered, str(report["run"]))
+
+    def _uploaded(self, draft: Path, part: str) -> str:
+        return f"{self.url}/{draft.name}{part.replace('/', '-')}"
 
     @property
     def _drafts(self) -> list[Path]:
@@ -120,8 +125,3 @@ def _former(draft: Path) -> Path:
 def _parts(draft: Path) -> list[str]:
     """What to add to a table's name for each of its files."""
     return sorted(f"/{file.name}" for file in draft.iterdir()) if draft.is_dir() else [""]
-
-
-def _objects(remote: Any, url: str) -> list[str]:
-    """The object of this name, and those in the folder of this name."""
-    return [*remote.find(f"{url}/"), *[url.removeprefix(SCHEME)] * remote.isfile(url)]

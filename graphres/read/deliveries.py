@@ -47,6 +47,8 @@ class Finder:
             return self._find_remote(pattern)
         path = Path(pattern).expanduser()
         if (self.folder / path).is_dir():
+            if path.suffix == ".parquet":  # a table in parts, as Spark writes one
+                return self.find(f"{glob.escape(str(path))}/*.parquet")
             example = f"{pattern.rstrip('/')}/*.csv"
             raise GraphresError(
                 f'{self.folder / path} is a folder. Name its files with a pattern, such as "{example}".'
@@ -74,6 +76,8 @@ class Finder:
             objects = {
                 name: about for name, about in remote.glob(pattern, detail=True).items() if about["type"] == "file"
             }
+        if not objects and pattern.endswith(".parquet") and not glob.has_magic(pattern):
+            return self._find_remote(f"{pattern}/*.parquet")
         return [
             Delivery(
                 self.scratch.joinpath(*(part.replace("..", "__") for part in name.split("/"))),

@@ -213,7 +213,7 @@ class Reading:
         paths = self._finder.find(source.path)
         output = self.config.locate(self.config.output).resolve()
         for path in (file.path for file in paths):
-            if path.resolve().parent == output and path.name in schema.OUTPUT_FILES:
+            if any(path.resolve().is_relative_to(output / name) for name in schema.OUTPUT_FILES):
                 raise GraphresError(f"{path} is both a source and an output. Set output to another folder.")
         if paths:
             return paths

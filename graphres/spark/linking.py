@@ -36,14 +36,14 @@ def rank(cluster: Cluster, *, refit: bool) -> list[str]:
 
 def _group(task: Task, known: Known) -> None:
     with task.job() as job:
-        task.send("entities", entities_in(job, *graph_in(task, known)), FIRST)
+        task.send("grouped", entities_in(job, *graph_in(task, known)), FIRST)
     task.send("modelled", task.take("modelled"), FIRST)
 
 
 def _weigh(task: Task, model: Model, waiting: list[str]) -> Linkage | None:
     scorers = [whole_scorer(task, name, model.types[name]) for name in waiting]
     references = task.draft.table(schema.REFERENCES)
-    linked = weigh_first(scorers, task.take("modelled"), references, task.take("entities"))
+    linked = weigh_first(scorers, task.take("modelled"), references, task.take("grouped"))
     task.send("modelled", linked.matches, "src")
     task.write(schema.AFFINITIES, linked.affinities)
     return scorers[0].model.linkage

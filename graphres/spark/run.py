@@ -47,7 +47,7 @@ def on_spark(
     with session.connected(str(options.spark)) as spark:
         with progress.step("connect"):
             coming.cluster = cluster = Cluster(spark, context, spark.slots)
-            cluster.largest = min(cluster.step(_greet, _makeup())) // BYTES_A_MEMBER
+            cluster.largest = min(cluster.step(_greet, _makeup(), spark.cores)) // BYTES_A_MEMBER
         coming.slots = spark.slots
         coming.pick_shards(options, ledger.manifest.report.get("members", 0))
         yield coming
@@ -112,8 +112,8 @@ def _makeup() -> tuple[str, str, int]:
     return version("graphres"), pl.__version__, probe
 
 
-def _greet(task: Task, driver: tuple[str, str, int]) -> int:
-    """Returns the bytes that a task may use, with one on each of the executor's cores."""
+def _greet(task: Task, driver: tuple[str, str, int], cores: int | None) -> int:
+    """Returns the bytes that a task may use."""
     if (mine := _makeup()) != driver:
         raise GraphresError(
             f"An executor has graphres {mine[0]} and Polars {mine[1]}, and the driver {driver[0]} and {driver[1]}. "
@@ -124,7 +124,7 @@ def _greet(task: Task, driver: tuple[str, str, int]) -> int:
             f"An executor cannot use the store at {task.draft.path}. Put the project on storage that every machine "
             "has at that path, and run the executors as its owner."
         )
-    return memory_at_hand() // (os.cpu_count() or 1)
+    return memory_at_hand() // (cores or os.cpu_count() or 1)
 
 
 def _counts(task: Task) -> dict[str, Any]:

@@ -31,6 +31,11 @@ class Spark:
         """How many tasks run at once."""
         return int(self.session.sparkContext.defaultParallelism)
 
+    @property
+    def cores(self) -> int | None:
+        """Of each executor, if that is set."""
+        return int(self.session.sparkContext.getConf().get("spark.executor.cores", "0")) or None
+
     def __call__(self, order: bytes, shards: int, mail: list[Path]) -> list[bytes]:
         def run(batches: Iterator[Any]) -> Iterator[Any]:
             import pyarrow as pa

@@ -104,8 +104,10 @@ class Task:
 
     def send(self, name: str, frame: pl.DataFrame, key: Key) -> None:
         """Each row to the shard of its key. This one learns the columns too, even if it gets no rows."""
-        shards = frame.with_columns(self.shard_of(key).alias("\0shard")).partition_by("\0shard", as_dict=True)
-        self.keep(name, shards.pop((self.number,), frame.clear()).select(frame.columns))
+        shards = frame.with_columns(self.shard_of(key).alias("\0shard")).partition_by(
+            "\0shard", as_dict=True, include_key=False
+        )
+        self.keep(name, shards.pop((self.number,), frame.clear()))
         for (shard,), rows in shards.items():
             if not self._post:
                 self._outcome.mail = self.new_file("parquet").name
@@ -113,7 +115,7 @@ class Task:
                 self._post = parquet.ParquetWriter(
                     str(path), MAIL, compression="none", use_dictionary=False, write_statistics=False
                 )
-            for parcel in _parcels(rows.select(frame.columns)):
+            for parcel in _parcels(rows):
                 self._post.write_batch(pa.record_batch([[shard], [name], [parcel]], schema=MAIL))
 
     def shard_of(self, key: Key) -> pl.Expr:
