@@ -13,11 +13,21 @@ SHARE = 0.25  # of the memory, for them: the run's frames need the rest
 
 def memory_at_hand() -> int:
     """In bytes: the machine's, or the container's if that is less."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30]
+    sizes = [_installed()]
     for limit in (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")):
         if limit.exists() and (text := limit.read_text().strip()).isdigit():
             sizes.append(int(text))
     return min(sizes)
+
+
+def memory_for_a_core(cores: int | None) -> int:
+    """Its share of the machine's, or of the container's if that is less. `cores` are the container's, if known."""
+    machine = os.cpu_count() or 1
+    return min(_installed() // machine, memory_at_hand() // (cores or machine))
+
+
+def _installed() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
 
 
 def shards_for(items: int) -> int:

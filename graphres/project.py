@@ -46,7 +46,7 @@ class Project:
         return self._live.current(patience)
 
     def run(self, *, as_of: date | str | None = None, **options: Any) -> Answer:
-        """As `graphres run`, with `full`, `shards`, `engine`, `retrain` and `allow_deletes`. Returns run.json."""
+        """As `graphres run`, with `full`, `shards`, `engine`, `spark`, `retrain` and `allow_deletes`."""
         moment = in_utc(datetime.fromisoformat(str(as_of))) if as_of else None
         return run(self._settings(), Options(as_of=moment, **options))
 

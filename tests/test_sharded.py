@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import chain, count
 
 import networkx as nx
 import polars as pl
@@ -18,7 +19,7 @@ from graphres.ledger import draft, schema
 from graphres.ledger.draft import Draft
 from graphres.ledger.ledger import Ledger
 from graphres.matching import align, train
-from graphres.spark import labelling, run
+from graphres.spark import cluster, labelling, run
 from graphres.spark.cluster import Cluster
 from graphres.spark.task import Context
 
@@ -135,6 +136,7 @@ def test_faults_in_the_sources_are_worded_as_on_one_machine(twins):
     for rows, words in [([{"id": 1}], "would lose 39 of its 40"), ([{"id": 1, "a": 1}, {"id": 1, "a": 2}], "line 3")]:
         twins.sharded.records(rows)
         assert words in twins.sharded.error("run", "--spark", "in process")
+    assert "needs a master" in twins.sharded.cli("run", "--spark", "", status=2).stderr
     assert "--until" in twins.sharded.cli("run", "--spark", "x", "--until", "hashmin", status=2).stderr
 
 
@@ -142,9 +144,28 @@ def test_a_component_too_large_for_a_task_is_refused_by_name(twins, monkeypatch)
     project = twins.sharded
     project.records([{"id": n} for n in range(100)] + [{"id": f"x{n}"} for n in range(60)])
     project.pairs([(f"x{n}", f"x{n + 1}") for n in range(59)])
-    monkeypatch.setattr(run, "memory_at_hand", lambda: 50 * run.BYTES_A_MEMBER)
+    monkeypatch.setattr(run, "memory_for_a_core", lambda cores: 50 * run.BYTES_A_MEMBER)
     message = project.error("run", "--spark", "in process")
     assert "The component of crm:x" in message and "has 60 members, and a task has memory for 50" in message
+
+
+def test_an_executor_that_joins_late_with_another_version_stops_the_run(twins, monkeypatch):
+    twins.sharded.records("a b")
+    makeups = chain(["ours"] * 30, count())
+    monkeypatch.setattr(cluster, "_makeup", lambda: str(next(makeups)))
+    assert "Install the same everywhere" in twins.sharded.error("run", "--spark", "in process")
+
+
+def test_sources_with_no_rows_and_columns_that_move_or_are_renamed(twins):
+    for rows, column in [([], "cookie"), ([{"id": 1, "a": 1, "b": 2}], "ck"), ([{"id": 1, "b": 2, "a": 1}], "ck")]:
+        for project in twins.both:
+            project.records([row | {"name": "Ann Lee"} for row in rows], fields={"name": "full_name"} if rows else {})
+            project.write("empty.csv", [], ["id", "name"])
+            project.source("empty", kind="records", path="empty.csv", id="id", type="x", fields={"name": "full_name"})
+            project.write("web.csv", [{column: "c1", "email": "a@example.org"}])
+            project.source("web", kind="links", path="web.csv", identifiers={column: "cookie", "email": "email"})
+        assert twins.run()["links"] == 1
+        assert twins.sharded.output("entities").columns == twins.plain.output("entities").columns
 
 
 def test_an_idle_day_and_outputs_in_order(twins):
@@ -174,10 +195,10 @@ def test_the_labelling_finds_networkxs_components(local, monkeypatch, graph):
     rng = random.Random(1)
     graph = nx.relabel_nodes(graph, dict(zip(graph, sorted(rng.getrandbits(63) for _ in graph), strict=True)))
     context = Context(load_config(local.config_file), Draft(Ledger.open(local.store)), "embedded", {})
-    cluster, edges = Cluster(InProcess(), context, 3), pl.DataFrame(list(graph.edges), ["src", "dst"], orient="row")
+    shards, edges = Cluster(InProcess(), context, 3), pl.DataFrame(list(graph.edges), ["src", "dst"], orient="row")
     monkeypatch.setattr(labelling, "FEW_EDGES", 5)
-    labelling.label(cluster, sum(cluster.step(_give, edges)))
+    labelling.label(shards, sum(shards.step(_give, edges)))
     found = {}
-    for vid, label in (row for rows in cluster.step(_labels, pl.DataFrame({"vid": list(graph)})) for row in rows):
+    for vid, label in (row for rows in shards.step(_labels, pl.DataFrame({"vid": list(graph)})) for row in rows):
         found.setdefault(label, set()).add(vid)
     assert sorted(map(sorted, found.values())) == sorted(map(sorted, nx.connected_components(graph)))

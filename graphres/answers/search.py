@@ -124,7 +124,8 @@ class WordIndex:
         top = (
             np.flatnonzero(merit >= np.partition(merit, -limit)[-limit]) if len(rows) > limit else np.arange(len(rows))
         )
-        return self._pids.gather(rows[top[np.argsort(-merit[top], kind="stable")[:limit]]]).to_list()
+        found = pl.DataFrame({"merit": -merit[top], "pid": self._pids.gather(rows[top])})
+        return found.sort("merit", "pid").head(limit)["pid"].to_list()
 
     def _scores(self, word: str) -> NDArray[np.float32]:
         """For each entity, how well its best word stands for this one, times how rare such words are."""

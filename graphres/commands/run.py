@@ -67,6 +67,8 @@ def run(
 
     Example: graphres run --as-of 2026-01-31
     """
+    if spark is not None and not spark.strip():
+        raise click.UsageError("--spark needs a master, such as spark://host:7077.")
     if spark and until:
         raise click.UsageError("--until shows a step's result on one machine. Leave it out, or --spark.")
     from graphres.commands.summary import print_summary

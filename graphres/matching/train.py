@@ -61,7 +61,7 @@ def train_on(
     settings: str,
 ) -> TypeModel:
     model = TypeModel(settings=settings, rows=rows, trained=rows >= ENOUGH_ROWS, fields=fields)
-    scale = rows / max(sample.height, 1)
+    scale = max(rows, 1) / max(sample.height, 1)
     rare_pairs = [_count_values(*both, sample, rows) / scale**2 for both in zip(fields, tallies, strict=True)]
     _find_swaps(fields, sample)
     model.neighbours = _searchable(fields)

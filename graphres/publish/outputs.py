@@ -77,8 +77,8 @@ class Outputs:
                     stale = [SCHEME + one for one in remote.find(f"{self.url}/{name}") if SCHEME + one not in uploads]
                     for one in [*stale, f"{self.url}/{name}"] if stale and draft.is_file() else stale:
                         remote.rm_file(one)  # some stores keep an empty folder, whose name no object can then take
-                    for target, upload in uploads.items():
-                        remote.cp_file(upload, target)
+                    for url, upload in uploads.items():
+                        remote.cp_file(upload, url)
                 for upload in remote.glob(f"{self.url}/.*.parquet.draft*"):
                     remote.rm_file(upload)
                 remote.pipe_file(f"{self.url}/{REPORT_FILE}", text.encode())

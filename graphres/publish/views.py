@@ -112,7 +112,8 @@ def entities(ledger: Ledger) -> pl.LazyFrame:
     """A field whose name is taken by one of our columns gets the prefix `field_`."""
     rows = ranked(ledger).with_columns(CONSENT)
     ours = [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger), *["rank"] * has_references(ledger)]
-    fields = [column for column in rows.collect_schema() if column.startswith(":")]
+    order = dict.fromkeys(f":{name}" for state in ledger.manifest.sources.values() for name in state.fields.values())
+    fields = [column for column in order if column in rows.collect_schema()]
     names = {}
     for column in fields:
         name = column[1:]

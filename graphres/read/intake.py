@@ -1,7 +1,7 @@
 """What a run has to read of a `links` source, and how: columns may have come, gone or been renamed since the last."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import InitVar, dataclass
 from datetime import datetime
 
 import polars as pl
@@ -18,6 +18,8 @@ BATCH_ROWS = 2_000_000  # new files are taken in together up to this many distin
 
 _TIMES = ["time", "raw_time"]
 
+Outliner = Callable[[LinksSource, Delivery, list[str]], Table]
+
 
 @dataclass
 class Intake:
@@ -31,12 +33,13 @@ class Intake:
     before: SourceState
     now: SourceState
     retracted: list[str]
+    outline: InitVar[Outliner]
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, outline: Outliner) -> None:
         source, before, now = self.source, self.before, self.now
         # The columns that are kept, each with its identifier type (empty for consent); and those that were.
         self._columns = ({source.consent: ""} if source.consent else {}) | source.identifiers
-        self._renames = self._renamed_columns()
+        self._renames = self._renamed_columns(outline)
         self._known = known = {self._renames.get(old, old): was for old, was in before.columns.items()}
         self.has_new_columns = not self._columns.keys() <= before.columns.keys()
         now.columns, now.timed, now.date_order = known | self._columns, bool(source.time), source.date_order
@@ -80,14 +83,13 @@ class Intake:
 
         Older files may lack a column that the source has gained, but a new file must have all that it had.
         """
-        table = self._table(file, [*self._columns, *filter(None, [self.source.time])])
-        outline = replace(table, frame=table.frame.clear())
+        table = _table(self.source, file, [*self._columns, *filter(None, [self.source.time])])
         required = self._known if table.has_header and file.content not in self.before.files else {}
         found = {name: self._find(table, name) for name in self._columns if table.find(name) or name in required}
         if not found:
             if table.has_header:
                 self._find(table, next(iter(self.source.identifiers)))
-            return outline, self.nothing
+            return table.outline, self.nothing
         values = pl.DataFrame({stored(column): table.frame[name] for column, name in found.items()})
         frame = pl.concat([_empty(self._columns), values], how="diagonal")
         if self.source.time:
@@ -96,7 +98,7 @@ class Intake:
             frame = frame.with_columns(time=read_times(table, raw.name, self.source.date_order, named_in))
             frame = frame.with_columns(raw_time=pl.when(pl.col("time").is_null()).then(pl.lit(raw)))
         frame = self.inbox.erased.sightings(self.config, self._columns, frame)
-        return outline, _counted(frame, table.path.name, file.content)
+        return table.outline, _counted(frame, table.path.name, file.content)
 
     def check(self, outlines: list[Table]) -> None:
         """A new column must be in some file."""
@@ -113,22 +115,27 @@ class Intake:
     def _shape(self) -> pl.DataFrame:
         return pl.DataFrame(schema={**_empty(self._columns).schema, "time": TIME, "raw_time": pl.String})
 
-    def _renamed_columns(self) -> dict[str, str]:
+    def _renamed_columns(self, outline: Outliner) -> dict[str, str]:
         """A column that gives way to a new one of its type is that one, renamed, unless the latest file has both."""
         before, renames = self.before.columns, dict[str, str]()
         for new, type_name in self._columns.items():
             gone = (old for old, was in before.items() if was == type_name and old not in {*self._columns, *renames})
             if new not in before and (old := next(gone, None)):
-                latest = self._table(self.deliveries[-1], [old, new]) if self.deliveries else None
+                latest = outline(self.source, self.deliveries[-1], [old, new]) if self.deliveries else None
                 if not (latest and latest.find(old) and latest.find(new) and latest.find(old) != latest.find(new)):
                     renames[old] = new
         return renames
 
-    def _table(self, file: Delivery, wanted: list[str]) -> Table:
-        return read_table(file.fetch(), wanted, self.source.reader, self.source.rows)
-
     def _find(self, table: Table, column: str) -> str:
         return table.column(column, self.config.place(self.name, "identifiers" if self._columns[column] else "consent"))
+
+
+def outline_of(source: LinksSource, file: Delivery, wanted: list[str]) -> Table:
+    return _table(source, file, wanted).outline
+
+
+def _table(source: LinksSource, file: Delivery, wanted: list[str]) -> Table:
+    return read_table(file.fetch(), wanted, source.reader, source.rows)
 
 
 def _counted(rows: pl.DataFrame, file: str, content: str) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """A `records` source: one row for each record ID."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -42,9 +42,8 @@ class Snapshot:
     def read(self, path: Path, number: int) -> tuple[Table, pl.DataFrame]:
         """The file's outline, and its rows as `id`, `time`, their place, and `stored` columns."""
         source, table = self.source, read_table(path, list(self._named), self.source.reader, self.source.rows)
-        outline = replace(table, frame=table.frame.clear())
         if not table.columns:
-            return outline, pl.DataFrame(schema=_PLACED)
+            return table.outline, pl.DataFrame(schema=_PLACED)
         names = {column: column for column in table.columns} | {
             table.column(column, self.config.place(self.name, key)): column
             for column, key in self._named.items()
@@ -56,7 +55,7 @@ class Snapshot:
             named_in = self.config.place(self.name, "time")
             frame = frame.with_columns(time=read_times(table, column, source.date_order, named_in))
         _check_ids(table, frame, source.id)
-        return outline, frame
+        return table.outline, frame
 
     def check(self, outlines: list[Table], known: Collection[str]) -> None:
         """A feed may leave a key out today. It is a mistake if no file has it, or its parent, or ever had."""

@@ -21,7 +21,7 @@ from graphres.matching.model import Model
 from graphres.read import guard
 from graphres.read.deliveries import Delivery, Finder
 from graphres.read.inbox import Inbox, latest_records
-from graphres.read.intake import Intake
+from graphres.read.intake import Intake, Outliner, outline_of
 from graphres.read.overlay import Update
 from graphres.read.pairs import pairs_of_members, read_pairs
 from graphres.read.records import Snapshot, record_rows
@@ -164,10 +164,10 @@ class Reading:
         spellings = (field for state in self.draft.manifest.sources.values() for field in state.fields.values())
         return next((field for field in spellings if folded(field) == folded(name)), name)
 
-    def intake(self, name: str, source: LinksSource) -> Intake:
+    def intake(self, name: str, source: LinksSource, outline: Outliner = outline_of) -> Intake:
         before = self._previous(name, source) or SourceState(kind=source.kind, path=source.path)
         now, retracted = self.state(name, source), self.draft.manifest.retracted
-        return Intake(self.config, name, source, self.inbox, self.deliveries[name], before, now, retracted)
+        return Intake(self.config, name, source, self.inbox, self.deliveries[name], before, now, retracted, outline)
 
     def _sightings(self, name: str, source: LinksSource) -> Rows:
         intake, table = self.intake(name, source), schema.sightings(name)

@@ -3,7 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,11 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return [name for name in self.frame.columns if name != LINE]
+
+    @property
+    def outline(self) -> "Table":
+        """Without its rows."""
+        return replace(self, frame=self.frame.clear())
 
     def find(self, column: str) -> str | None:
         """The table's own spelling of a column's name, in which letter case and spacing may differ."""

@@ -5,15 +5,18 @@ import pickle
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import polars as pl
 
 from graphres import plugins
 from graphres.errors import GraphresError
 from graphres.ledger import schema
 from graphres.ledger.draft import parts_to_keep
 from graphres.ledger.manifest import Part
-from graphres.spark.task import Context, Outcome, Task
+from graphres.spark.task import Context, Outcome, Task, hash_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,7 +43,7 @@ class Cluster:
 
     def step(self, work: Callable[Concatenate[Task, P], R], *args: P.args, **kwargs: P.kwargs) -> list[R]:
         """What `work` returns in each shard. That comes to the driver, so it must be small."""
-        order = pickle.dumps((self.context, self.shards, self._kept, work, args, kwargs))
+        order = pickle.dumps((_makeup(), pickle.dumps((self.context, self.shards, self._kept, work, args, kwargs))))
         mail, before = [self.context.scratch / file for file in self._mail], self._files()
         outcomes = [_opened(reply) for reply in self.backend(order, self.shards, mail)]
         self._kept = {number: outcome.kept for number, outcome in enumerate(outcomes)}
@@ -90,6 +93,11 @@ class Cluster:
 
 def carry_out(order: bytes, number: int, mail: Iterable[tuple[str, bytes]]) -> bytes:
     """On an executor. An error goes back as the reply: Spark would try again in vain, and log any values in it."""
+    driver, order = pickle.loads(order)
+    if (mine := _makeup()) != driver:
+        return pickle.dumps(
+            GraphresError(f"An executor has {mine}, and the driver {driver}. Install the same everywhere.")
+        )
     context, shards, kept, work, args, kwargs = pickle.loads(order)
     task = Task(context, number, shards, kept.get(number, {}), mail)
     try:
@@ -100,6 +108,12 @@ def carry_out(order: bytes, number: int, mail: Iterable[tuple[str, bytes]]) -> b
         return pickle.dumps(error)
     except Exception as error:
         return pickle.dumps((type(error).__name__, traceback.format_exc()))
+
+
+def _makeup() -> str:
+    """Of this process. Rows meet only if all hash alike."""
+    probe = pl.DataFrame({"a": ["graphres"], "b": [1]}).select(hash_of("a") ^ hash_of("a", "b")).item()
+    return f"graphres {version('graphres')} with Polars {pl.__version__} (hash {probe % 10**6})"
 
 
 def _opened(reply: bytes) -> Outcome:

@@ -18,7 +18,7 @@ from graphres.publish.outputs import TABLE_FILES, output_tables, write_output
 from graphres.publish.picture import EDGES, picture
 from graphres.spark.cluster import Cluster
 from graphres.spark.ordering import Keyed, deal_in_order, take_in_order
-from graphres.spark.slices import Slice
+from graphres.spark.slices import Rows, Slice
 from graphres.spark.task import Task, hash_of
 
 _ORDERS = (
@@ -44,10 +44,15 @@ def load_graph(cluster: Cluster) -> None:
     cluster.step(_load_the_rest, attempt)
 
 
+def _with_ranks(task: Task, entities: pl.DataFrame) -> Rows:
+    ranks = task.draft.scan(schema.RANKS).filter(among("vid", entities["leader"]))
+    return (schema.ENTITIES, entities), (schema.RANKS, ranks.collect(engine="streaming"))
+
+
 def _output_rows(since: int, task: Task) -> Keyed:
     changes = task.draft.share(schema.CHANGES, task.number, task.count).filter(pl.col("run") > since).collect()
-    tables = [(table, task.share(table)) for table in (schema.MEMBERS, schema.ENTITIES)]
-    piece = Slice(task.draft, [*tables, (schema.CHANGES, changes), (schema.RANKS, task.draft.table(schema.RANKS))])
+    tables = [(schema.MEMBERS, task.share(schema.MEMBERS)), (schema.CHANGES, changes)]
+    piece = Slice(task.draft, [*tables, *_with_ranks(task, task.share(schema.ENTITIES))])
     frames = (rows.collect() for rows in output_tables(piece, since))
     return dict(zip(TABLE_FILES, zip(frames, _ORDERS, strict=True), strict=True))
 
@@ -79,8 +84,8 @@ def _deal_by_household(task: Task) -> None:
 
 def _load_households(task: Task, attempt: str) -> None:
     members = task.take("members")
-    tables = [(schema.MEMBERS, members), (schema.RANKS, task.draft.table(schema.RANKS))]
-    tables += [(table, task.take(name)) for name, table in {"entities": schema.ENTITIES, **EDGES}.items()]
+    tables = [(schema.MEMBERS, members), *_with_ranks(task, task.take("entities"))]
+    tables += [(table, task.take(name)) for name, table in EDGES.items()]
     frames = {name: rows.collect() for name, rows in picture(Slice(task.draft, tables)).tables().items()}
     is_inside = among("dst", members["vid"])
     for name in EDGES:

@@ -5,6 +5,7 @@ It then has `members`, `past` (the last run's), each source's records, `links` a
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
@@ -16,8 +17,9 @@ from graphres.graph.model import MATCHES
 from graphres.ledger import schema
 from graphres.progress import Progress
 from graphres.read.consent import answers_in, with_answers
+from graphres.read.deliveries import Delivery
 from graphres.read.guard import Loss
-from graphres.read.intake import Intake
+from graphres.read.intake import Intake, Outliner, outline_of
 from graphres.read.pairs import distinct_pairs, pairs_of_members, read_pairs
 from graphres.read.records import Snapshot, record_rows
 from graphres.read.references import build_references, possible_ids
@@ -53,7 +55,8 @@ def read_sources(cluster: Cluster, reading: Reading, progress: Progress) -> Cens
     with progress.step("read"), reading.naming_urls():
         reading.drop_removed_sources()
         changed = [name for name, source in records.items() if not reading.is_unchanged(name, source)]
-        intakes = {name: reading.intake(name, source) for name, source in config.of_kind(LinksSource).items()}
+        outline: Outliner = partial(_outline, cluster)
+        intakes = {name: reading.intake(name, source, outline) for name, source in config.of_kind(LinksSource).items()}
         changed += [name for name, source in matches.items() if not reading.is_unchanged(name, source)]
         plan, inbox = _Plan(reading, changed, intakes), reading.inbox
         dealt = cluster.step(_deal, plan)
@@ -97,6 +100,14 @@ def write_rejected(task: Task) -> None:
 def _check_losses(reading: Reading, losses: list[dict[str, Loss]]) -> None:
     for name in losses[0]:
         reading.check_loss(name, Loss(*map(sum, zip(*(shard[name] for shard in losses), strict=True))))
+
+
+def _outline(cluster: Cluster, source: LinksSource, file: Delivery, wanted: list[str]) -> Table:
+    return cluster.once(_read_outline, source, file, wanted)
+
+
+def _read_outline(task: Task, source: LinksSource, file: Delivery, wanted: list[str]) -> Table:
+    return outline_of(source, file, wanted)
 
 
 def _outlines(plan: _Plan, name: str) -> tuple[list[Table], list[pl.DataFrame]]:

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
-from importlib.metadata import version
 from typing import Any
-
-import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.engines import Engine, Stamp
 from graphres.errors import GraphresError, TransientError
 from graphres.ledger import schema
 from graphres.ledger.ledger import MANIFEST, Ledger
-from graphres.memory import MAX_SHARDS, memory_at_hand
+from graphres.memory import MAX_SHARDS, memory_for_a_core
 from graphres.pipeline.commit import NextRun
 from graphres.pipeline.evidence import settle_fields
 from graphres.pipeline.options import Options
@@ -31,7 +28,7 @@ from graphres.spark.evidence import Known, deal_components
 from graphres.spark.matching import Matching
 from graphres.spark.placing import place
 from graphres.spark.reading import read_sources
-from graphres.spark.task import Context, Task, hash_of
+from graphres.spark.task import Context, Task
 
 SHARD_ROWS = 500_000  # that `--shards auto` aims at
 BYTES_A_ROW = 80  # of a source's file, to guess its rows by
@@ -47,7 +44,7 @@ def on_spark(
     with session.connected(str(options.spark)) as spark:
         with progress.step("connect"):
             coming.cluster = cluster = Cluster(spark, context, spark.slots)
-            cluster.largest = min(cluster.step(_greet, _makeup(), spark.cores)) // BYTES_A_MEMBER
+            cluster.largest = min(cluster.step(_greet, spark.cores)) // BYTES_A_MEMBER
         coming.slots = spark.slots
         coming.pick_shards(options, ledger.manifest.report.get("members", 0))
         yield coming
@@ -106,25 +103,14 @@ class SparkRun(NextRun):
         return load()
 
 
-def _makeup() -> tuple[str, str, int]:
-    """Of this process. Rows meet only if all hash alike."""
-    probe = pl.DataFrame({"a": ["graphres"], "b": [1]}).select(hash_of("a") ^ hash_of("a", "b")).item()
-    return version("graphres"), pl.__version__, probe
-
-
-def _greet(task: Task, driver: tuple[str, str, int], cores: int | None) -> int:
+def _greet(task: Task, cores: int | None) -> int:
     """Returns the bytes that a task may use."""
-    if (mine := _makeup()) != driver:
-        raise GraphresError(
-            f"An executor has graphres {mine[0]} and Polars {mine[1]}, and the driver {driver[0]} and {driver[1]}. "
-            "Install the same ones everywhere, on one kind of processor."
-        )
-    if not (os.access(task.draft.path / MANIFEST, os.R_OK) and os.access(task.context.scratch, os.W_OK)):
+    if not os.access(task.draft.path / MANIFEST, os.R_OK):
         raise GraphresError(
             f"An executor cannot use the store at {task.draft.path}. Put the project on storage that every machine "
             "has at that path, and run the executors as its owner."
         )
-    return memory_at_hand() // (cores or os.cpu_count() or 1)
+    return memory_for_a_core(cores)
 
 
 def _counts(task: Task) -> dict[str, Any]:

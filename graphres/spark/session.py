@@ -52,8 +52,8 @@ class Spark:
             rows = self.session.range(0, shards, 1, 1 if mail else shards)
             rows = rows.selectExpr("int(id) AS shard", "'' AS name", "binary('') AS parcel")
             if mail:
-                paths = (re.sub(r"([\\\[\]{}*?])", r"\\\1", f"file:{path}") for path in mail)
-                rows = rows.union(self.session.read.schema(_MAIL).parquet(*paths)).repartitionById(shards, "shard")
+                reader = self.session.read.schema(_MAIL).option("__globPaths__", "false")
+                rows = rows.union(reader.parquet(*(f"file:{path}" for path in mail))).repartitionById(shards, "shard")
             replies = rows.mapInArrow(run, "shard long, reply binary").collect()
         return [bytes(reply) for _, reply in sorted(replies)]
 
