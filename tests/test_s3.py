@@ -71,7 +71,8 @@ def endpoint(tmp_path_factory):
 def remote(endpoint, monkeypatch):
     for name, value in (KEYS | {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}).items():
         monkeypatch.setenv(name, value)
-    return s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
+    # A new server can stall for 15 s, and a write that timed out meanwhile would land again later.
+    return s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False, config_kwargs={"read_timeout": 120})
 
 
 def test_a_project_in_a_bucket(local, remote, monkeypatch):

@@ -45,7 +45,9 @@ class Twins:
 def ledger_of(project):
     ledger = Ledger.open(project.store)
     tables = {table.name: ledger.table(table) for table in schema.tables_named(ledger.manifest.tables)}
-    return ledger.model(), {name: sorted(map(repr, rows.rows())) for name, rows in tables.items() if rows.height}
+    return ledger.model(), {
+        name: sorted(map(repr, rows[sorted(rows.columns)].rows())) for name, rows in tables.items() if rows.height
+    }
 
 
 @pytest.fixture
