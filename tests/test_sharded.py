@@ -204,3 +204,17 @@ def test_the_labelling_finds_networkxs_components(local, monkeypatch, graph):
     for vid, label in (row for rows in shards.step(_labels, pl.DataFrame({"vid": list(graph)})) for row in rows):
         found.setdefault(label, set()).add(vid)
     assert sorted(map(sorted, found.values())) == sorted(map(sorted, nx.connected_components(graph)))
+
+
+@pytest.mark.parametrize("copies", [0, 2])
+def test_mail_that_is_lost_or_repeated_stops_the_run(local, monkeypatch, copies):
+    class Faulty(InProcess):
+        def __call__(self, order, shards, mail):
+            return super().__call__(order, shards, mail * copies)
+
+    local.records("a b c d e f g h")
+    local.run()
+    before = local.published()
+    Faulty().install(monkeypatch)
+    assert "parcels of rows where" in local.error("run", "--full", "--spark", "in process")
+    assert local.published() == before

@@ -50,7 +50,7 @@ def executors():
 
 @needs_java
 def test_days_on_spark_equal_those_on_one_machine_though_an_executor_is_killed(tmp_path):
-    plain, moving, killed = Shop(tmp_path / "plain"), Shop(tmp_path / "10:00 [moving]"), []
+    plain, moving, killed = Shop(tmp_path / "plain"), Shop(tmp_path / "[moving] é"), []
 
     @contextmanager
     def killing(step):

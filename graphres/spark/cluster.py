@@ -3,7 +3,8 @@
 import os
 import pickle
 import traceback
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +36,7 @@ class Cluster:
 
     _kept: dict[int, dict[str, list[str]]] = field(default_factory=dict)
     _mail: list[str] = field(default_factory=list)
+    _due: Counter[int] = field(default_factory=Counter)  # the parcels in it for each shard
     _written: dict[str, list[Part]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -43,11 +45,13 @@ class Cluster:
 
     def step(self, work: Callable[Concatenate[Task, P], R], *args: P.args, **kwargs: P.kwargs) -> list[R]:
         """What `work` returns in each shard. That comes to the driver, so it must be small."""
-        order = pickle.dumps((_makeup(), pickle.dumps((self.context, self.shards, self._kept, work, args, kwargs))))
+        order = pickle.dumps((self.context, self.shards, self._kept, self._due, work, args, kwargs))
+        order = pickle.dumps((_makeup(), order))
         mail, before = [self.context.scratch / file for file in self._mail], self._files()
         outcomes = [_opened(reply) for reply in self.backend(order, self.shards, mail)]
         self._kept = {number: outcome.kept for number, outcome in enumerate(outcomes)}
         self._mail = [outcome.mail for outcome in outcomes if outcome.mail]
+        self._due = sum((outcome.sent for outcome in outcomes), Counter[int]())
         for name, part in (written for outcome in outcomes for written in outcome.written):
             self._written.setdefault(name, []).append(part)
         self._delete(before - self._files())
@@ -61,7 +65,7 @@ class Cluster:
     def clear(self) -> None:
         """Forget all that the shards hold."""
         self._delete(self._files())
-        self._kept, self._mail = {}, []
+        self._kept, self._mail, self._due = {}, [], Counter()
 
     def put(self, *tables: schema.Table) -> None:
         """Make what the tasks have written all of each table."""
@@ -91,14 +95,21 @@ class Cluster:
             (self.context.scratch / file).unlink()
 
 
-def carry_out(order: bytes, number: int, mail: Iterable[tuple[str, bytes]]) -> bytes:
+def carry_out(order: bytes, number: int, mail: list[tuple[str, bytes]]) -> bytes:
     """On an executor. An error goes back as the reply: Spark would try again in vain, and log any values in it."""
     driver, order = pickle.loads(order)
     if (mine := _makeup()) != driver:
         return pickle.dumps(
             GraphresError(f"An executor has {mine}, and the driver {driver}. Install the same everywhere.")
         )
-    context, shards, kept, work, args, kwargs = pickle.loads(order)
+    context, shards, kept, due, work, args, kwargs = pickle.loads(order)
+    if len(mail) != due[number]:
+        return pickle.dumps(
+            GraphresError(
+                f"Spark delivered {len(mail)} parcels of rows where {due[number]} were sent. Nothing was published. "
+                f"Check that every executor sees the same files in {context.scratch}."
+            )
+        )
     task = Task(context, number, shards, kept.get(number, {}), mail)
     try:
         if context.config.plugins:

@@ -44,7 +44,7 @@ class Spark:
             from graphres.spark.cluster import carry_out
 
             number = TaskContext.get().partitionId()
-            parcels = ((row["name"], row["parcel"]) for batch in batches for row in batch.to_pylist() if row["name"])
+            parcels = [(row["name"], row["parcel"]) for batch in batches for row in batch.to_pylist() if row["name"]]
             yield pa.record_batch({"shard": [number], "reply": [carry_out(order, number, parcels)]})
 
         with _failures():
@@ -52,8 +52,8 @@ class Spark:
             rows = self.session.range(0, shards, 1, 1 if mail else shards)
             rows = rows.selectExpr("int(id) AS shard", "'' AS name", "binary('') AS parcel")
             if mail:
-                reader = self.session.read.schema(_MAIL).option("__globPaths__", "false")
-                rows = rows.union(reader.parquet(*(f"file:{path}" for path in mail))).repartitionById(shards, "shard")
+                globs = ("file:" + re.sub(r"[][{}*?\\]", r"\\\g<0>", str(path)) for path in mail)
+                rows = rows.union(self.session.read.schema(_MAIL).parquet(*globs)).repartitionById(shards, "shard")
             replies = rows.mapInArrow(run, "shard long, reply binary").collect()
         return [bytes(reply) for _, reply in sorted(replies)]
 

@@ -4,7 +4,8 @@ A task changes no file. Each attempt writes new ones, and only those of the atte
 """
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +63,7 @@ class Outcome:
     result: Any = None
     kept: dict[str, list[str]] = field(default_factory=dict)  # the files of each frame that the shard now has
     mail: str | None = None  # the file of what it sends
+    sent: Counter[int] = field(default_factory=Counter)  # the parcels in that for each shard
     written: list[tuple[str, Part]] = field(default_factory=list)  # to the ledger's tables
 
 
@@ -69,7 +71,7 @@ class Task:
     """What is kept or sent under a name is there from the next step on, until it is taken."""
 
     def __init__(
-        self, context: Context, number: int, count: int, kept: dict[str, list[str]], mail: Iterable[tuple[str, bytes]]
+        self, context: Context, number: int, count: int, kept: dict[str, list[str]], mail: list[tuple[str, bytes]]
     ) -> None:
         self.context, self.config, self.draft = context, context.config, context.draft
         self.number, self.count = number, count
@@ -77,7 +79,8 @@ class Task:
         self._received: dict[str, list[bytes]] = {}
         self._keeping: dict[str, list[bytes]] = {}
         self._post: Any = None
-        for name, parcel in mail:
+        while mail:  # emptied, so that a parcel is freed once it is taken
+            name, parcel = mail.pop()
             self._received.setdefault(name, []).append(parcel)
 
     def pieces(self, name: str) -> list[pl.DataFrame]:
@@ -117,6 +120,7 @@ class Task:
                 )
             for parcel in _parcels(rows):
                 self._post.write_batch(pa.record_batch([[shard], [name], [parcel]], schema=MAIL))
+                self._outcome.sent[shard] += 1
 
     def shard_of(self, key: Key) -> pl.Expr:
         return pl.coalesce(key) // STRIDE % self.count
