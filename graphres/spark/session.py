@@ -85,6 +85,9 @@ def _builder(builder: Any, master: str) -> Any:
     if master.startswith("local"):  # nobody else needs to reach it
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         builder = builder.config("spark.ui.enabled", "false")
+        for role in ("driver", "executor"):  # optimising Java takes more from the tasks' cores than it gives back
+            builder = builder.config(f"spark.{role}.defaultJavaOptions", "-XX:TieredStopAtLevel=1")
+    builder = builder.config("spark.shuffle.compress", "false")  # parcels are compressed already
     builder = builder.config("spark.ui.showConsoleProgress", "false").config("spark.log.level", "WARN")
     return builder.config("spark.executorEnv.POLARS_MAX_THREADS", "1").master(master).appName("graphres")
 
