@@ -2,8 +2,8 @@
 
     python benchmarks/shards.py [--people 185000] [--shards 1 3]
 
-Each figure is from a process of its own that reads the entity level's scope and takes it from `hashmin` to `cluster`.
-The steps' memory is that process's peak, less what it held when they began.
+The steps' figures are the medians of three processes that each read the entity level's scope and take it from
+`hashmin` to `cluster`. Their memory is such a process's peak, less what it held when they began.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 from harness import graphres, measure, print_table
@@ -68,8 +69,9 @@ def main() -> None:
             company.deliver(1)
             whole = graphres("run", "-c", company.config_file, "--shards", str(shards))
             save_scope(Path(name))
-            steps = measure(sys.executable, __file__, "--scope", name, "--shards", str(shards)).report
-        rows.append([shards, f"{steps['seconds']:.1f}", steps["megabytes"], f"{whole.seconds:.1f}", whole.megabytes])
+            steps = [measure(sys.executable, __file__, "--scope", name, "--shards", str(shards)) for _ in range(3)]
+        seconds, peak = (median(one.report[key] for one in steps) for key in ("seconds", "megabytes"))
+        rows.append([shards, f"{seconds:.1f}", peak, f"{whole.seconds:.1f}", whole.megabytes])
     print_table(["Shards", "Graph steps, s", "Graph steps, MB", "Whole run, s", "Whole run, MB"], rows)
 
 

@@ -59,12 +59,21 @@ def both_ways(edges: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([edges, edges.with_columns(src="dst", dst="src")])
 
 
+def looked_up(key: pl.Expr, known: pl.Series, values: pl.Series) -> pl.Expr:
+    """The value beside each key among those `known`, or null. With many, `replace_strict` takes seven times as long."""
+
+    def look_up(keys: pl.Series) -> pl.Series:
+        return values.gather(places_in(known.to_frame("key"), keys.to_frame("key")))
+
+    return key.map_batches(look_up, return_dtype=values.dtype)
+
+
 def relabelled(column: str, labels: pl.DataFrame, otherwise: str | None = None) -> pl.Expr:
     """The `label` of each vid in `column`. One that has none keeps its value, or takes that of `otherwise`."""
     default = pl.col(otherwise or column)
     if labels.is_empty():
         return default.alias(column)
-    return pl.col(column).replace_strict(labels["vid"], labels["label"], default=default)
+    return looked_up(pl.col(column), labels["vid"], labels["label"]).fill_null(default)
 
 
 def all_distinct(values: pl.Series) -> bool:

@@ -23,7 +23,7 @@ from graphres.errors import GraphresError
 from graphres.memory import hand_back, memory_at_hand
 
 MAX_FILE_BYTES = 1 << 38  # address space is reserved for this much; the default of 8 TiB fails under ulimit -v
-REUSE_ROWS = 100_000  # a database in memory that has taken more is closed, as only that frees the memory
+REUSE_ROWS = 20_000  # a database in memory that has taken more is closed, as only that frees the memory
 CHECKPOINT_ROWS = 5_000_000  # loaded rows are held in memory until a checkpoint, which is slow
 
 

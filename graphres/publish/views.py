@@ -3,7 +3,7 @@
 import polars as pl
 
 from graphres.errors import GraphresError
-from graphres.frames import among, has_end_in
+from graphres.frames import among, has_end_in, looked_up
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.publish.blend import blend
@@ -47,7 +47,7 @@ def ranked(ledger: Ledger) -> pl.LazyFrame:
     if not has_references(ledger):
         return entities.with_columns(rank=pl.lit(None, pl.Float64))
     scores, total = ledger.table(schema.RANKS), max(ledger.manifest.rank_total, 1)
-    score = pl.col("leader").replace_strict(scores["vid"], scores["score"], default=UNIT, return_dtype=pl.Int64)
+    score = looked_up(pl.col("leader"), scores["vid"], scores["score"]).fill_null(UNIT)
     return entities.with_columns(rank=score * (1 / total))  # how Polars rounds a division depends on the batch
 
 

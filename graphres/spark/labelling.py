@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from graphres.errors import GraphresError
-from graphres.frames import both_ways, relabelled
+from graphres.frames import both_ways, looked_up, relabelled
 from graphres.graph.components import components
 from graphres.graph.model import ENDS, NO_PAIRS
 from graphres.spark.cluster import Cluster
@@ -44,7 +44,7 @@ def label(cluster: Cluster, edges: int) -> None:
 def labels_in(task: Task) -> Callable[[Key], pl.Expr]:
     """The label of any vertex that is this shard's. As a key, it brings a component together."""
     labels = task.take("labels")
-    return lambda key: pl.coalesce(key).replace_strict(labels["vid"], labels["label"], default=pl.coalesce(key))
+    return lambda key: looked_up(pl.coalesce(key), labels["vid"], labels["label"]).fill_null(pl.coalesce(key))
 
 
 def large_ones(task: Task, members: pl.DataFrame, labelled: pl.Expr, largest: int) -> Sizes:
