@@ -1,6 +1,7 @@
 """A project in a folder, as the tests build and question it."""
 
 import csv
+import gc
 import hashlib
 import json
 from datetime import datetime
@@ -111,6 +112,8 @@ class Project:
         return message
 
     def fingerprint(self):
+        if (self.store / "journal.sqlite-wal").exists():
+            gc.collect()  # a discarded graphres.Project closes its journal now, and not between two fingerprints
         files = [
             path
             for path in self.store.rglob("*")
