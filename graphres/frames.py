@@ -59,13 +59,14 @@ def both_ways(edges: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([edges, edges.with_columns(src="dst", dst="src")])
 
 
-def looked_up(key: pl.Expr, known: pl.Series, values: pl.Series) -> pl.Expr:
-    """The value beside each key among those `known`, or null. With many, `replace_strict` takes seven times as long."""
+def looked_up(key: pl.Expr, labels: pl.DataFrame) -> pl.Expr:
+    """The `label` of each vid, or null. With many, `replace_strict` takes seven times as long. It is for frames in
+    memory: a lazy one's filters cannot be pushed past it."""
 
-    def look_up(keys: pl.Series) -> pl.Series:
-        return values.gather(places_in(known.to_frame("key"), keys.to_frame("key")))
+    def look_up(vids: pl.Series) -> pl.Series:
+        return labels["label"].gather(places_in(labels.select("vid"), vids.to_frame("vid")))
 
-    return key.map_batches(look_up, return_dtype=values.dtype)
+    return key.map_batches(look_up, return_dtype=labels.schema["label"])
 
 
 def relabelled(column: str, labels: pl.DataFrame, otherwise: str | None = None) -> pl.Expr:
@@ -73,7 +74,7 @@ def relabelled(column: str, labels: pl.DataFrame, otherwise: str | None = None) 
     default = pl.col(otherwise or column)
     if labels.is_empty():
         return default.alias(column)
-    return looked_up(pl.col(column), labels["vid"], labels["label"]).fill_null(default)
+    return looked_up(pl.col(column), labels).fill_null(default)
 
 
 def all_distinct(values: pl.Series) -> bool:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from graphres.errors import GraphresError
-from graphres.frames import among, has_end_in, looked_up
+from graphres.frames import among, has_end_in
 from graphres.ledger import schema
 from graphres.ledger.ledger import Ledger
 from graphres.publish.blend import blend
@@ -46,9 +46,10 @@ def ranked(ledger: Ledger) -> pl.LazyFrame:
     entities = ledger.scan(schema.ENTITIES)
     if not has_references(ledger):
         return entities.with_columns(rank=pl.lit(None, pl.Float64))
-    scores, total = ledger.table(schema.RANKS), max(ledger.manifest.rank_total, 1)
-    score = looked_up(pl.col("leader"), scores["vid"], scores["score"]).fill_null(UNIT)
-    return entities.with_columns(rank=score * (1 / total))  # how Polars rounds a division depends on the batch
+    scores, total = ledger.table(schema.RANKS).lazy(), max(ledger.manifest.rank_total, 1)
+    scored = entities.join(scores.select(leader="vid", rank="score"), on="leader", how="left", maintain_order="left")
+    # How Polars rounds a division depends on the batch.
+    return scored.with_columns(pl.col("rank").fill_null(UNIT) * (1 / total))
 
 
 def entity_references(ledger: Ledger, of: str = "leader") -> pl.LazyFrame:

@@ -44,7 +44,7 @@ def label(cluster: Cluster, edges: int) -> None:
 def labels_in(task: Task) -> Callable[[Key], pl.Expr]:
     """The label of any vertex that is this shard's. As a key, it brings a component together."""
     labels = task.take("labels")
-    return lambda key: looked_up(pl.coalesce(key), labels["vid"], labels["label"]).fill_null(pl.coalesce(key))
+    return lambda key: looked_up(pl.coalesce(key), labels).fill_null(pl.coalesce(key))
 
 
 def large_ones(task: Task, members: pl.DataFrame, labelled: pl.Expr, largest: int) -> Sizes:
