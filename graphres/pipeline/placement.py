@@ -1,6 +1,7 @@
 """Takes both levels through the steps, and works out what that changes. Its frames hold the scope alone."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from graphres.progress import Progress
 from graphres.publish.entities import blend_groups, entities_of, with_consent
 from graphres.steps.job import Job
 from graphres.steps.resolve import Resolution
-from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope, Scope
+from graphres.steps.scope import PRUNING, EntityScope, HouseholdScope
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Placement:
             self.entities = self.entities.join(blend_groups(self.draft, members), on="leader", how="left")
         with resolution.step("persist"):
             holders = members.with_columns(vertex="vid", label="leader", anchor=model.IS_ANCHOR)
-            pids = self._persist(scope, "entity", holders, wishes)
+            pids = self._persist("entity", holders, wishes)
             self.entities = pids.rename({"label": "leader"}).join(self.entities, on="leader")
 
     def place_people(self, scope: HouseholdScope, mere: pl.Series | None = None) -> None:
@@ -80,7 +81,7 @@ class Placement:
             self.in_scope += members.filter(is_home).height
         with resolution.step("persist"):
             is_mere = among("vid", self.mere() if mere is None else mere)
-            self._persist(scope, "household", members.with_columns(anchor=~is_home & ~is_mere), Wishes())
+            self._persist("household", members.with_columns(anchor=~is_home & ~is_mere), Wishes())
 
     def people(self) -> pl.DataFrame:
         """(vid, leader) for every member of a person."""
@@ -104,11 +105,16 @@ class Placement:
         members = self.graph.members.filter(among("vid", vids))
         return members.join(past.select("digest", *schema.PLACEMENT), on="digest", how="left")
 
-    def _persist(self, scope: Scope, level: Level, members: pl.DataFrame, wishes: Wishes) -> pl.DataFrame:
+    @cached_property
+    def _departed(self) -> pl.DataFrame:
+        """The last run's rows for the members that are gone, and not just altered or given another vid."""
+        left = self._past.filter(among("vid", self.left))
+        returning = self.graph.members.filter(among("digest", left["digest"]) if left.height else False)
+        return left.join(returning, on="digest", how="anti")
+
+    def _persist(self, level: Level, members: pl.DataFrame, wishes: Wishes) -> pl.DataFrame:
         """Decide one level's PIDs. Returns (label, pid) for each group."""
-        returning = self.graph.members.filter(among("vid", scope.touched) if len(self.left) else False)
-        departed = self._past.filter(among("vid", self.left)).join(returning, on="digest", how="anti")
-        lineage = Lineage(self.draft, level, members, departed, wishes)
+        lineage = Lineage(self.draft, level, members, self._departed, wishes)
         self.members = lineage.carry(self.job, self.secret)
         self.changes.append(lineage.changes)
         return lineage.groups

@@ -30,14 +30,8 @@ def named_ids(cells: pl.Series, known: pl.Series) -> pl.DataFrame:
 def possible_ids(cells: pl.Series) -> pl.Series:
     """Every ID that `named_ids` could look for."""
     whole = cells.drop_nulls().unique()
-    ids = pl.concat(
-        [
-            whole,
-            pl.Series(
-                [id for cell in whole.filter(whole.str.contains(_LIST)) for id in _parted(cell)], dtype=pl.String
-            ),
-        ]
-    )
+    listed_ids = [one for cell in whole.filter(whole.str.contains(_LIST)) for one in _parted(cell)]
+    ids = pl.concat([whole, pl.Series(listed_ids, dtype=pl.String)])
     return pl.concat([ids, ids.str.replace(_FLOAT, "$1")]).unique()
 
 
