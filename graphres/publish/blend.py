@@ -17,8 +17,8 @@ from graphres.core import plugins
 from graphres.core.frames import among
 from graphres.ledger import Ledger
 from graphres.model.schema import stored
+from graphres.normalise.cells import listed
 from graphres.normalise.placeholders import is_filler
-from graphres.sources.nested import listed
 
 CHOSEN = {"label": pl.Int64, "value": pl.String, "source": pl.String, "id": pl.String}
 UNION = "union"  # all of whose rows count

@@ -14,10 +14,10 @@ from graphres.core.errors import GraphresError
 from graphres.core.frames import among
 from graphres.ledger import Ledger
 from graphres.model import schema
+from graphres.normalise.cells import listed
 from graphres.publish import views
 from graphres.publish.blend import UNION
 from graphres.publish.entities import entity_name
-from graphres.sources.nested import listed
 
 MAX_LINE_BYTES = 16 << 20
 

@@ -1,7 +1,5 @@
 """Reads JSON, JSON Lines and XML feeds as rows whose columns are paths, such as `address.city`."""
 
-import json
-import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,17 +8,13 @@ from xml.etree import ElementTree
 import polars as pl
 
 from graphres.core.errors import GraphresError
+from graphres.normalise.cells import cell_text, joined, parse_json
 from graphres.sources.delimited import LINE
 
 MAX_DEPTH = 40
 MAX_COLUMNS = 2_000
 
 Row = dict[str, str | None]
-
-# Numbers stay as they were written: a 25-digit ID does not fit any numeric type.
-_decode = json.JSONDecoder(
-    parse_int=str, parse_float=lambda n: n.removesuffix(".0"), parse_constant=lambda _: None
-).decode
 
 
 class _XmlWithText(dict[str, Any]):
@@ -38,7 +32,7 @@ class _XmlWithText(dict[str, Any]):
 def json_object(text: str | bytes) -> dict[str, Any] | None:
     """Parse a JSON object. Return None if the text is anything else."""
     try:
-        row = _parse_json(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        row = parse_json(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return None
     return row if isinstance(row, dict) else None
@@ -58,23 +52,10 @@ def flattened(row: Mapping[str, Any]) -> Row:
             for item in value or [None]:
                 walk(item, path, depth + 1)
         else:
-            found.setdefault(path, []).extend(filter(None, [_cell_text(value)]))
+            found.setdefault(path, []).extend(filter(None, [cell_text(value)]))
 
     walk(row, "", 0)
-    return {
-        path: json.dumps(texts, ensure_ascii=False) if len(texts) > 1 else next(iter(texts), None)
-        for path, texts in found.items()
-    }
-
-
-def listed(text: str) -> list[str] | None:
-    """Return the values in a cell that holds a flat JSON list, without blanks. Return None for any other cell."""
-    try:
-        values = _decode(text) if text.startswith("[") else None
-    except (ValueError, RecursionError):
-        return None
-    is_flat = isinstance(values, list) and not any(isinstance(value, list | dict) for value in values)
-    return [one for value in values or [] if (one := (_cell_text(value) or "").strip())] if is_flat else None
+    return {path: joined(texts) for path, texts in found.items()}
 
 
 def read_json_lines(path: Path, text: str) -> pl.DataFrame:
@@ -91,7 +72,7 @@ def read_json_lines(path: Path, text: str) -> pl.DataFrame:
 def json_feed(path: Path, text: str) -> Any:
     """Parse a JSON document. Return None if the text is empty or is JSON Lines."""
     try:
-        return _parse_json(text)
+        return parse_json(text)
     except RecursionError:
         raise _too_deep_error(path) from None
     except ValueError as error:
@@ -146,21 +127,6 @@ def flatten_to_frame(
     columns = {key: [row.get(key) for row in flat] for key in keys}
     lines = list(places or range(1, len(flat) + 1))
     return pl.DataFrame({**columns, LINE: lines}, schema={**dict.fromkeys(keys, pl.String), LINE: pl.Int64})
-
-
-def _parse_json(text: str) -> Any:
-    """Parse JSON, keeping numbers as text. Raise ValueError if it is malformed or is not valid Unicode."""
-    value = _decode(text)
-    if "\\u" in text:
-        json.dumps(value, ensure_ascii=False).encode()  # raises on half of a surrogate pair
-    return value
-
-
-def _cell_text(value: object) -> str | None:
-    """Return a value as a CSV file would spell it: 7.0 is "7", True is "true" and NaN is None."""
-    if isinstance(value, float):
-        return None if math.isnan(value) else str(value).removesuffix(".0")
-    return str(value).lower() if isinstance(value, bool) else None if value is None else str(value)
 
 
 def _local_name(name: str) -> str:

@@ -9,8 +9,8 @@ from graphres.config import Config, RecordsSource
 from graphres.core.frames import among
 from graphres.model import schema
 from graphres.model.schema import stored
+from graphres.normalise.cells import listed
 from graphres.normalise.placeholders import is_filler
-from graphres.sources.nested import listed
 from graphres.sources.rows import Remarks
 
 _LIST = r"[;|,]|^\["
