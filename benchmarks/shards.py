@@ -40,7 +40,7 @@ def save_scope(folder: Path) -> None:
     graph = Graph(*map(ledger.table, (schema.MEMBERS, schema.LINKS, schema.MATCHES, schema.RULES)))
     hub = pl.when(pl.col("crowd") > 0).then("pruned")
     vertices = graph.members.filter(level="entity").select(*TRAITS, pruned=hub, live=hub.is_null())
-    frames = vertices, evidence_among(graph, vertices, vertices.filter(~pl.col("live"))["vid"])
+    frames = vertices, evidence_among(graph, vertices, vertices.filter(~pl.col("live"))["vid"], cut=0)
     for name, frame in zip(FILES, frames, strict=True):
         frame.write_ipc(folder / name)
 

@@ -192,6 +192,7 @@ def resolve(
     id: str | None = None,
     duplicate_free: bool = False,
     region: str = "US",
+    threshold: float = 0.5,
 ) -> pl.DataFrame:
     """Resolve frames as `graphres resolve` does files. Return every row as text, with `source` first and `pid` last."""
     frames = {"records": frames} if isinstance(frames, pl.DataFrame) else frames
@@ -201,4 +202,4 @@ def resolve(
         paths = [Path(folder) / f"{name}.parquet" for name in frames]
         for path, frame in zip(paths, frames.values(), strict=True):
             frame.write_parquet(path)
-        return one_shot.resolve(paths, id, duplicate_free, region.upper(), Progress())[0]
+        return one_shot.resolve(paths, id, duplicate_free, region.upper(), Progress(), threshold)[0]

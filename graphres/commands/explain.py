@@ -75,11 +75,15 @@ def _print_why_together_or_apart(answer: dict[str, Any]) -> None:
 
 def _print_weights(weights: dict[str, Any]) -> None:
     """Print a comparison of two records: each field's weight, and how they add up to the score."""
+    from graphres.model.scores import probability_text
+
     rows = [
         [one["field"], one["left"], one["right"], one["level"], f"{one['weight']:+6.2f}"] for one in weights["fields"]
     ]
     rows.append(["prior", "", "", "any two records", f"{weights['prior']:+6.2f}"])
     if abs(weights["adjustment"]) >= 0.01:
         rows.append(["adjustment", "", "", "relatives, namesakes, labels", f"{weights['adjustment']:+6.2f}"])
-    rows.append(["log-odds", "", "", f"probability {weights['probability']:.3f}", f"{weights['score']:+6.2f}"])
+    rows.append(
+        ["log-odds", "", "", f"probability {probability_text(weights['probability'])}", f"{weights['score']:+6.2f}"]
+    )
     table(["field", weights["left"], weights["right"], "agreement", "weight"], rows)

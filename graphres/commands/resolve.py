@@ -20,10 +20,17 @@ id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column
 @click.option(
     "--region", default="US", show_default=True, help="The country whose order of day and month settles unclear dates."
 )
+@click.option("--threshold", default=0.5, show_default=True, help="The least probability at which two rows match.")
 @click.option("-o", "--output", required=True, type=OUTPUT_FILE, help="A .csv, .tsv, .parquet, .jsonl or .json file.")
 @json_option
 def resolve(
-    files: tuple[Path, ...], id_column: str | None, duplicate_free: bool, region: str, output: Path, as_json: bool
+    files: tuple[Path, ...],
+    id_column: str | None,
+    duplicate_free: bool,
+    region: str,
+    threshold: float,
+    output: Path,
+    as_json: bool,
 ) -> None:
     """Find the rows that are the same person, company or thing, and write all rows out with a `pid` column.
 
@@ -40,7 +47,7 @@ def resolve(
         raise click.BadParameter(f'"{region}" is not a two-letter country code, such as GB.', param_hint="--region")
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
         raise GraphresError(f"{output} is one of the inputs. Name another file with -o.")
-    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(spinner))
+    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(spinner), threshold)
     write_table(rows, output)
     print_notices(report["notices"])
     if as_json:

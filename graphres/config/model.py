@@ -4,10 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from graphres.config.identifiers import BUILT_IN, IdentifierType
-from graphres.config.values import Count, Duration, Name, Section, Text, folded
+from graphres.config.values import Count, Duration, Name, Section, Text, check_threshold, folded
 from graphres.core.errors import suggestion
 from graphres.core.plugins import Kind
 from graphres.core.s3 import is_s3
@@ -126,6 +126,7 @@ class Settings(Section):
     secret: str | None = Field(default=None, repr=False)  # `${NAME}` is left as it is until a run needs it
     shared: Shared = "most"
     max_records: Count = 100  # an identifier on more records is a hub
+    threshold: Annotated[float, AfterValidator(check_threshold)] = 0.5  # the least probability of a match
     sources: Annotated[dict[Name, Annotated[Source, Field(discriminator="kind")]], Field(min_length=1)]
     identifiers: dict[Name, IdentifierType] = Field(default_factory=dict)
     rules: list[Rule] = Field(default_factory=list)
@@ -191,6 +192,13 @@ class Settings(Section):
     def normalising_only(self, type_name: str) -> IdentifierType:
         """Return settings that only normalise a type of identifier, and block nothing. The type need not be in use."""
         return IdentifierType(normaliser=self.identifiers.get(type_name, IdentifierType()).normaliser)
+
+    @property
+    def cut(self) -> int:
+        """The threshold as a score. A pair that scores this or more is evidence for a merge."""
+        from graphres.model.scores import cut_of  # with Polars, which reading the settings does without
+
+        return cut_of(self.threshold)
 
     @cached_property
     def relations(self) -> list[str]:

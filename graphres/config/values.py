@@ -40,6 +40,13 @@ Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]
 
 
+def check_threshold(threshold: float) -> float:
+    """Return a threshold, or raise ValueError if it is no probability that a pair could be on either side of."""
+    if not 0 < threshold < 1:
+        raise ValueError("use a probability above 0 and below 1, such as 0.9")
+    return threshold
+
+
 def folded(name: str) -> str:
     """Return a column's or field's name in the form in which names are compared.
 

@@ -12,17 +12,18 @@ from graphres.core.scalar import LazyValues, where
 from graphres.model.graph import CERTAIN_SCORE
 
 CANNOT = -2  # a cannot-link
-AGAINST = -1  # a score below 0
+AGAINST = -1  # a score below the cut, which is the threshold as a score
 MUST = 1  # a must-link
 LIMITED = 2  # a record and its limited identifiers: first, so that a shared email cannot part them
 STRONG = 3  # a record and its other strong identifiers
 STRONG_PAIR = 4  # two strong identifiers
 CERTAIN = 5  # a certain match
-SCORED = 6  # any other score of 0 or more
+SCORED = 6  # any other score at or above the cut
 WEAK = 7  # a weak identifier and a record or strong identifier
 WEAK_PAIR = 8  # two weak identifiers
 
 UNSCORED = 100  # a pair of records with no score counts this much against: 0.1 log-odds
+SCORE_SPAN = 2 * CERTAIN_SCORE  # no score is this far from any cut
 
 TIE_MODULUS = 1021  # as in cluster/choose: of equal edges, the best has the highest sum of vids, modulo this
 
@@ -41,6 +42,7 @@ PARAMS = {
     "WEAK_PAIR": WEAK_PAIR,
     "UNSCORED": UNSCORED,
     "CERTAIN_SCORE": CERTAIN_SCORE,
+    "SCORE_SPAN": SCORE_SPAN,
     "QUOTA": QUOTA,
 }
 
@@ -88,6 +90,14 @@ def goes_to_nobody(end: LinkEnd[LazyValues], other: LinkEnd[LazyValues]) -> Lazy
     """Test for an identifier that is pruned if its link to `other` is refused: the weaker end, shared by "nobody"."""
     yields = (end.role == "weak") | ((end.limit == 0) & (other.limit > 0))
     return (end.shared == "nobody") & ((other.role == "record") | ((other.role == "strong") & yields))
+
+
+def placeholder_cut(cut: int) -> int:
+    """Return the score below which a pair counts against an identifier that both records have.
+
+    A high threshold asks for more proof of a match, but does not make a likely match a pair of strangers.
+    """
+    return min(cut, 0)
 
 
 @overload

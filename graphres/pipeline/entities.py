@@ -136,7 +136,7 @@ def _send_scope(
         for edges in (evidence.links, evidence.matches, evidence.rules)
     )
     links, matches = links.filter(is_usable).select(*LINKS), matches.collect().lazy()
-    joining_edges = [links, matches.filter(pl.col("score") >= 0), rules.filter("same")]
+    joining_edges = [links, matches.filter(pl.col("score") >= task.config.cut), rules.filter("same")]
     sent = task.send(members, "vid"), task.send(links, "src"), task.send(matches, "src"), task.send(rules, "src")
     return sent, past, claimed, task.keep(pl.concat(edges.select(ENDS) for edges in joining_edges))
 
@@ -145,7 +145,7 @@ def _form_groups(task: Task, job: Job, components: Components, members: pl.DataF
     """Take this partition's components from `hashmin` to `cluster`."""
     vertices = members.filter(level="entity").select(*TRAITS, *PRUNING)
     graph = Graph(members, *map(task.read, (components.links, components.matches, components.rules)))
-    edges = evidence_among(graph, vertices, vertices.drop_nulls("pruned")["vid"])
+    edges = evidence_among(graph, vertices, vertices.drop_nulls("pruned")["vid"], task.config.cut)
     del graph
     # A must-link outranks pruning: a hub at its end gets a group, though its links stay cut.
     live = pl.col("pruned").is_null() | among("vid", both_ways(edges.filter(tier=tiers.MUST))["src"])

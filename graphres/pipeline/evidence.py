@@ -11,9 +11,10 @@ from graphres.ledger.decisions import Decision
 from graphres.matching import related
 from graphres.matching.candidates import Scorer
 from graphres.matching.rules import forced, left_out, ruled_fields, with_forbidden
-from graphres.model import schema
+from graphres.model import schema, tiers
 from graphres.model.graph import CERTAIN_SCORE, ENDS, MATCHES, NO_PAIRS
 from graphres.model.matching import Model
+from graphres.model.scores import LOWEST_SCORE
 from graphres.pipeline.decisions import with_decisions
 from graphres.pipeline.matching import Matched
 from graphres.pipeline.members import Members
@@ -70,7 +71,7 @@ def _overrule(
     Also send to each shared identifier the scores of its records, and bring together the records that agree as a
     forcing rule asks. Those are keyed by (the rule's number, a serial number), as a rule may fit several types.
     """
-    certain = pl.when("same").then(CERTAIN_SCORE).otherwise(1 - CERTAIN_SCORE).cast(pl.Int64)
+    certain = pl.when("same").then(CERTAIN_SCORE).otherwise(LOWEST_SCORE).cast(pl.Int64)
     answered = labels.filter(task.owns("src")).select(*ENDS, score=certain)
     scored = _overriding(task.read(scores), answered)
     matches = _overriding(scored, _overriding(task.read(given), answered)).select(*MATCHES)
@@ -89,7 +90,8 @@ def _find_placeholders_and_musts(
     musts = {key: forced(task.config, task.config.rules[key[0] - 1], task.read(rows)) for key, rows in by_rule.items()}
     rules = pl.concat([NO_PAIRS, *(pairs for pairs, _ in musts.values())]).with_columns(same=True)
     skipped = {key: count for key, (_, count) in musts.items()}
-    placeholders = related.placeholders(task.read(by_identifier))
+    votes = task.read(by_identifier).with_columns(pl.col("score") - tiers.placeholder_cut(task.config.cut))
+    placeholders = related.placeholders(votes)
     return task.keep(placeholders.to_frame("vid")), task.send(rules, "src"), skipped
 
 
@@ -97,7 +99,7 @@ def _send_connected_records(
     task: Task, model: Model, matches: Dataset, sharing: Dataset, musts: Dataset
 ) -> tuple[Dataset, tuple[Dataset, Dataset, tuple[Dataset, ...]]]:
     """Return the edges that connect records, and what `_forbid` needs of each component that they make."""
-    alike = task.read(matches).filter(pl.col("score") >= 0)
+    alike = task.read(matches).filter(pl.col("score") >= task.config.cut)
     evidence, forced_pairs = pl.concat([alike.select(ENDS), task.read(sharing).select(ENDS)]), task.read(musts)[ENDS]
     features = tuple(task.send(task.tables.scan(schema.features(name)), "vid") for name in model.types)
     datasets = task.send(evidence, "src"), task.send(forced_pairs, "src"), features

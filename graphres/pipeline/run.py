@@ -55,7 +55,8 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         engine.replaced = _own_queries(config)
         executor = stack.enter_context(open_executor(options.spark, store))
         code = f"{version('graphres')} {fingerprint(plugins.digest(config.plugins), engine.replaced)}"
-        if code != last.manifest.version:  # whose normalisers and steps may have differed
+        # Other code may normalise and group differently, and another threshold weighs every score differently.
+        if code != last.manifest.version or config.cut != last.config().cut:
             options = replace(options, full=True)
         with progress.step("find"):
             inputs = find_inputs(config, last, as_of, code, allow_deletes=options.allow_deletes)

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config, RecordsSource
-from graphres.config.values import folded
+from graphres.config.values import check_threshold, folded
 from graphres.core.errors import GraphresError
 from graphres.core.progress import Progress
 from graphres.pipeline.options import Options
@@ -22,12 +22,21 @@ _ID_COLUMN = "graphres row"  # added to files that have no ID of their own
 
 
 def resolve(
-    paths: Sequence[Path], id_column: str | None, duplicate_free: bool, region: str, progress: Progress
+    paths: Sequence[Path],
+    id_column: str | None,
+    duplicate_free: bool,
+    region: str,
+    progress: Progress,
+    threshold: float,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Resolve some files in a temporary project. Return all their rows in order, and the run's report.
 
     Each row gains a first column `source` and a last column `pid`.
     """
+    try:
+        check_threshold(threshold)
+    except ValueError as error:
+        raise GraphresError(f"A threshold of {threshold} is not valid: {error}.") from None
     tables = read_inputs(paths, [id_column] if id_column else [])
     with tempfile.TemporaryDirectory(prefix="graphres-") as name:
         folder, sources, ids = Path(name), {}, {}
@@ -41,7 +50,9 @@ def resolve(
             sources[source] = RecordsSource(
                 kind="records", path=str(path), id=id_column or _ID_COLUMN, type="record", duplicate_free=duplicate_free
             )
-        config = Config.model_construct(file=folder / "resolve", sources=dict(sources), region=region)
+        config = Config.model_construct(
+            file=folder / "resolve", sources=dict(sources), region=region, threshold=threshold
+        )
         report = run(config, Options(secret=_secret_from_files(paths)), progress)
         members = pl.read_parquet(folder / "out" / "members.parquet")
     notices = [notice for table in tables.values() for notice in table.notices]

@@ -5,19 +5,14 @@ import polars as pl
 from graphres.config import Config, MatchesSource
 from graphres.core.errors import GraphresError
 from graphres.model import schema
-from graphres.model.graph import CERTAIN_SCORE, MATCHES, ordered_ends
+from graphres.model.graph import MATCHES, ordered_ends
+from graphres.model.scores import score_of
 from graphres.normalise.placeholders import is_filler
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.graph import strongest, with_vid
 from graphres.sources.rows import Remarks
 from graphres.sources.table import FileTable, read_table
-
-
-def score_of(probability: pl.Expr) -> pl.Expr:
-    """Turn a probability into a score: floor(1000 * log-odds). Only a probability of 1 is certain."""
-    log_odds = (1000 * (probability / (1 - probability)).log()).floor().clip(1 - CERTAIN_SCORE, CERTAIN_SCORE - 1)
-    return pl.when(probability == 1).then(CERTAIN_SCORE).otherwise(log_odds).cast(pl.Int64)
 
 
 def read_pairs(config: Config, name: str, source: MatchesSource, file: Delivery) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 // Bar charts, in plain elements, so that they fit any width.
 
-import { h, number, table, value } from "./dom.js";
+import { h, number, probability, table, value } from "./dom.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 const percent = (share) => `${100 * share}%`;
@@ -38,7 +38,7 @@ export function weights(pair) {
     ...pair.fields.map((one) => [one.field, value(one.left), value(one.right), one.level, one.weight]),
     ["prior", "", "", "any two records", pair.prior],
     ...(Math.abs(pair.adjustment) >= 0.01 ? [["adjustment", "", "", "for lookalikes", pair.adjustment]] : []),
-    ["total", "", "", `p = ${pair.probability.toFixed(3)}`, pair.score],
+    ["total", "", "", `p = ${probability(pair.probability)}`, pair.score],
   ];
   const most = Math.max(...rows.map((row) => Math.abs(row[4]))) || 1;
   const line = ([name, left, right, level, weight]) => {

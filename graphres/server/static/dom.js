@@ -71,3 +71,6 @@ export const submit = (action) => (event) => {
   event.preventDefault();
   action(Object.fromEntries(new FormData(event.target)));
 };
+
+// Three decimal places, as the server writes a probability in a sentence. Only certainty is 0.000 or 1.000.
+export const probability = (p) => (p > 0 && p < 1 ? Math.min(Math.max(p, 0.001), 0.999) : p).toFixed(3);

@@ -37,7 +37,7 @@ def neighbourhood_of(ledger: Ledger, found: Location, members: pl.DataFrame, lim
     vertices = graph.members.with_columns(inside=among("vid", members["vid"])).sort(~pl.col("inside"), "role", "ref")
     shown = vertices.head(members.height + limit)
     links = graph.links.select(*ENDS, tier=pl.lit(0), is_for=True)
-    matches = graph.matches.select(*ENDS, tier=pl.lit(tiers.SCORED), is_for=pl.col("score") >= 0)
+    matches = graph.matches.select(*ENDS, tier=pl.lit(tiers.SCORED), is_for=pl.col("score") >= ledger.config().cut)
     rules = graph.rules.select(*ENDS, tier=pl.lit(tiers.MUST), is_for="same")
     edges = pl.concat([links, matches, rules]).filter(among("src", shown["vid"]), among("dst", shown["vid"]))
     edges = edges.sort("is_for", *ENDS).head(10 * limit)

@@ -10,13 +10,14 @@ from graphres.ledger.decisions import read_decisions, ref_of
 from graphres.ledger.inbox import read_labels
 from graphres.model import schema, tiers
 from graphres.model.graph import ENDS, REF
+from graphres.model.scores import probability_of, probability_text
 from graphres.services.browse.pages import fields_by_ref
 from graphres.services.explain.explain import spanning_forest
 from graphres.services.explain.surroundings import Surroundings
 from graphres.services.search import cards
 
 Queue = Literal["pairs", "entities"]
-MAX_DOUBTFUL_SCORE = 2_200  # thousandths of log-odds: a probability between 0.1 and 0.9
+MAX_DOUBTFUL_DISTANCE = 2_200  # from the cut: at a threshold of 0.5, a probability between 0.1 and 0.9
 CROWDED_ABOVE = 4  # records or strong identifiers of one source, above which an entity is suspect
 MAX_QUEUED = 5_000
 MAX_CROWDED = 30  # entities whose weakest edge is sought
@@ -48,13 +49,14 @@ def review(ledger: Ledger, queue: Queue, limit: int) -> dict[str, Any]:
 
 
 def _doubtful_pairs(ledger: Ledger) -> pl.DataFrame:
-    """Return (src, dst, why) for the pairs scored near even odds, then for those that a constraint kept apart."""
-    distance = pl.col("score").abs()  # from even odds
-    near = ledger.scan(schema.MATCHES).filter(distance < MAX_DOUBTFUL_SCORE).sort(distance, *ENDS)
-    chance = (100 / (1 + (-pl.col("score") / 1000).exp())).round().cast(pl.Int64)
+    """Return (src, dst, why) for the pairs scored near the threshold, then for those that a constraint kept apart."""
+    distance = (pl.col("score") - ledger.config().cut).abs()
+    near = ledger.scan(schema.MATCHES).filter(distance < MAX_DOUBTFUL_DISTANCE).sort(distance, *ENDS)
+    scored = near.head(MAX_QUEUED).collect()
+    chances = pl.Series([probability_text(probability_of(score)) for score in scored["score"]], dtype=pl.String)
     refused = ledger.scan(schema.REFUSALS).filter(pl.col("reason") != "cannot-link", level="entity").sort(ENDS)
     pairs = [
-        near.select(*ENDS, why=pl.format("The chance that they are one is {}%", chance)),
+        scored.select(*ENDS, why="The probability that they are one is " + chances).lazy(),
         refused.select(*ENDS, why="Evidence for them was refused: " + pl.col("reason")),
     ]
     return pl.concat(pairs).head(MAX_QUEUED).collect()
@@ -66,7 +68,7 @@ def _pairs_in_suspect_entities(ledger: Ledger) -> pl.DataFrame:
     It is two of the entity's records that score against each other or, in a crowded entity, the weakest edge.
     """
     members = ledger.table(schema.MEMBERS)
-    against = ledger.table(schema.MATCHES).filter(pl.col("score") < 0)
+    against = ledger.table(schema.MATCHES).filter(pl.col("score") < ledger.config().cut)
     against = against.join(members.select("leader", src="vid"), on="src")
     against = against.join(members.select("leader", dst="vid"), on=["dst", "leader"])
     against = against.sort("score", *ENDS).unique("leader", keep="first", maintain_order=True).head(MAX_QUEUED)

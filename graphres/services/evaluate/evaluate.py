@@ -29,6 +29,7 @@ class Evaluation:
     summary: dict[str, Any]  # what --json prints
     pairs: pl.DataFrame  # score, same, weight: each compared pair whose truth is known
     true_pairs: float  # how many true pairs there are, whether or not they were compared
+    cut: int  # the run's threshold, as a score
 
 
 def evaluate(config: Config, ledger: Ledger, path: Path) -> Evaluation:
@@ -84,7 +85,7 @@ def _against_clusters(ledger: Ledger, compared: pl.DataFrame, records: pl.DataFr
     pairs = _with_ends(compared, records).with_columns(same=_ends_agree("truth"), joined=_ends_agree("pid"), weight=1.0)
     stages = {
         "blocking": scores.of_pairs(pairs, records),
-        "matching": scores.of_pairs(pairs.filter(pl.col("score") >= 0), records),
+        "matching": scores.of_pairs(pairs.filter(pl.col("score") >= ledger.config().cut), records),
     }
     truth = records["truth"]
     for stage, found in (("components", records["component"]), ("clustering", records["pid"])):
@@ -96,7 +97,8 @@ def _against_clusters(ledger: Ledger, compared: pl.DataFrame, records: pl.DataFr
     by_stage = {stage: {"pairwise": asdict(pair), "b_cubed": asdict(cubed)} for stage, (pair, cubed) in stages.items()}
     errors = _worst_errors(ledger, pl.concat([pairs, unseen], how="diagonal"))
     summary = {"records": records.height, "stages": by_stage, **errors}
-    return Evaluation(summary, pairs.select("score", "same", "weight"), scores.pairs_within(records.select("truth")))
+    true_pairs = scores.pairs_within(records.select("truth"))
+    return Evaluation(summary, pairs.select("score", "same", "weight"), true_pairs, ledger.config().cut)
 
 
 def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame, records: pl.DataFrame) -> Evaluation:
@@ -115,7 +117,7 @@ def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame
     pairs = pairs.with_columns(joined=_ends_agree("pid"), weight=pairs_per_label)
     predictions = {
         "blocking": pl.col("score").is_not_null(),
-        "matching": pl.col("score") >= 0,
+        "matching": pl.col("score") >= ledger.config().cut,
         "components": _ends_agree("component"),
         "clustering": _ends_agree("pid"),
     }
@@ -136,7 +138,7 @@ def _against_sample(ledger: Ledger, compared: pl.DataFrame, labels: pl.DataFrame
     }
     true_pairs = float(pairs.filter("same")["weight"].sum())
     summary |= _worst_errors(ledger, pairs)
-    return Evaluation(summary, pairs.select("score", "same", "weight").drop_nulls(), true_pairs)
+    return Evaluation(summary, pairs.select("score", "same", "weight").drop_nulls(), true_pairs, ledger.config().cut)
 
 
 def _worst_errors(ledger: Ledger, pairs: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:

@@ -38,8 +38,8 @@ def _histogram(pairs: pl.DataFrame) -> dict[str, Any]:
 
 
 def _precision_recall_curve(evaluation: Evaluation) -> list[tuple[int, float, float]]:
-    """Return (threshold, recall, precision) for each threshold, in tenths of log-odds, from the highest down."""
-    bands = evaluation.pairs.group_by(band=pl.col("score") // 100).agg(
+    """Return (threshold, recall, precision), from the highest threshold down, in tenths of log-odds above the run's."""
+    bands = evaluation.pairs.group_by(band=(pl.col("score") - evaluation.cut) // 100).agg(
         correct=(pl.col("same") * pl.col("weight")).sum(), predicted=pl.col("weight").sum()
     )
     correct = pl.col("correct").cum_sum()

@@ -37,11 +37,15 @@ def reasons_apart(
         elif edge["reason"] not in ("cannot-link", "scored against"):
             reasons.append(_reason(around, "limit", edge, f"joining them would break a limit: {edge['reason']}"))
     reasons += _prunings(around, left, right)
-    for edge in matches.filter(pl.col("score") < 0).sort("score").head(MAX_OF_A_KIND).to_dicts():
+    for edge in (
+        matches.filter(pl.col("score") < around.ledger.config().cut).sort("score").head(MAX_OF_A_KIND).to_dicts()
+    ):
         words = around.describe_edge("match", edge)
         reasons.append(words | _reason(around, "scored against", edge, words["text"]))
     if not reasons and refusals.height:
-        text = "their evidence was outweighed: over all the two entities' records, the mean score is below 0"
+        text = (
+            "their evidence was outweighed: over all the two entities' records, the mean score is below the threshold"
+        )
         reasons.append(_reason(around, "scored against", refusals.row(0, named=True), text))
     if not reasons:
         reasons += _lack_of_evidence(around, left, right, comparison)

@@ -12,8 +12,8 @@ from graphres.model import schema
 from graphres.model.graph import ENDS, IS_ANCHOR
 from graphres.publish import views
 from graphres.services.explain.apart import reasons_apart
+from graphres.services.explain.comparison import comparison_of
 from graphres.services.explain.surroundings import Surroundings
-from graphres.services.explain.weights import best_comparison
 from graphres.services.lookup import Location, locate
 
 MAX_STEPS = 500  # that are listed
@@ -70,16 +70,16 @@ def _explain_two(ledger: Ledger, ref: str, other: str) -> dict[str, Any]:
     around = Surroundings(ledger, pl.concat(groups).unique("vid"))
     is_together = sides[0].pid is not None and sides[0].pid == sides[1].pid
     answer: dict[str, Any] = {"left": ref, "right": other, "left_pid": sides[0].pid, "right_pid": sides[1].pid}
-    answer |= {"together": is_together, "path": [], "reasons": [], "comparison": best_comparison(ledger, *named)}
+    answer |= {"together": is_together, "path": [], "reasons": [], "comparison": comparison_of(ledger, *named)}
     if not is_together:
-        answer["comparison"] = answer["comparison"] or best_comparison(ledger, *groups)
+        answer["comparison"] = answer["comparison"] or comparison_of(ledger, *groups)
         return answer | {"reasons": reasons_apart(around, groups[0], groups[1], answer["comparison"])}
     start, end = (one.sort(~IS_ANCHOR, "role", "since", "vid")["vid"][0] for one in named)
     hops = _firmest_path(around.evidence_within(), start, end)
     answer["path"] = around.describe_edges(hops)
     for hop, ends in list(zip(answer["path"], hops.select(ENDS).rows(), strict=True))[:MAX_WEIGHED]:
         if hop["kind"] == "match":
-            hop["comparison"] = best_comparison(ledger, *(groups[0].filter(vid=vid) for vid in ends))
+            hop["comparison"] = comparison_of(ledger, *(groups[0].filter(vid=vid) for vid in ends))
     return answer
 
 

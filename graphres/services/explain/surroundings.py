@@ -1,6 +1,5 @@
 """Loads the last run's edges around some members, and describes them in words."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from graphres.ledger import Ledger
 from graphres.ledger.decisions import Decision
 from graphres.model import schema, tiers
 from graphres.model.graph import CERTAIN_SCORE, ENDS, REF, Graph, ordered_ends
+from graphres.model.scores import probability_of, probability_text
 from graphres.publish import views
 from graphres.steps.evidence import evidence_among
 
@@ -48,7 +48,9 @@ class Surroundings:
 
     def evidence_within(self) -> pl.DataFrame:
         """Return the edges that join the members to each other, in the order in which `cluster` applies them."""
-        edges = evidence_among(self.graph, self.members, self.members.drop_nulls("pruned")["vid"])
+        edges = evidence_among(
+            self.graph, self.members, self.members.drop_nulls("pruned")["vid"], self.ledger.config().cut
+        )
         return edges.filter(pl.col("tier") > 0).sort("tier", "weight", *ENDS, descending=[False, True, False, False])
 
     def neighbours(self, members: pl.DataFrame) -> pl.Series:
@@ -74,10 +76,11 @@ class Surroundings:
             text = f"seen together {times}, last on {last:%Y-%m-%d}" if last else "in one row of a source"
             return {"kind": kind, "text": text, "count": edge["count"]}
         if kind == "match":
-            chance = 1 if edge["score"] == CERTAIN_SCORE else 1 / (1 + math.exp(-edge["score"] / 1000))
-            verdict, shown = "a match" if edge["score"] >= 0 else "scored against", min(max(chance, 0.001), 0.999)
-            text = "a certain match" if chance == 1 else f"{verdict}, at probability {shown:.3f}"
-            return {"kind": kind, "text": text, "score": edge["score"] / 1000, "probability": round(chance, 6)}
+            score, config, chance = edge["score"], self.ledger.config(), probability_of(edge["score"])
+            doubt = "scored against" if score < 0 else f"below the threshold of {config.threshold}"
+            text = f"{'a match' if score >= config.cut else doubt}, at probability {probability_text(chance)}"
+            text = "a certain match" if score == CERTAIN_SCORE else text
+            return {"kind": kind, "text": text, "score": score / 1000, "probability": chance}
         if decision := self.decisions.get(edge["decision"]):
             why = f": {decision.reason}" if decision.reason else ""
             signed = f"by {decision.by} on {decision.at[:10]} (decision {decision.number})"

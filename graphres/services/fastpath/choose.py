@@ -24,10 +24,11 @@ class Offer:
     """An entity that the row may join. The best offer sorts first."""
 
     tier: int
-    minus_score: float  # minus the mean score against the entity's records, in thousandths of log-odds
+    shortfall: float  # how far the row's scores with the entity's records are below the cut, on average
     pid: str
     by: str
     household_pid: str | None
+    score: float  # the mean of those scores
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Choice:
     def __post_init__(self) -> None:
         near = self.known.candidates(self.record) if self.record else []
         self._score(near)
-        matched = {member.pid for member in near if self._scores.get(member.key, -1) >= 0}
+        matched = {member.pid for member in near if self._scores.get(member.key, SILENT) >= self.config.cut}
         matched |= {member.pid for member, same in self._ruled(near) if same}
         self.offers = self._offers(matched, self.identifiers)
 
@@ -102,8 +103,9 @@ class Choice:
         for place, one in enumerate(written):
             others = [other for other in voters[place + 1 :] if one.can_match(other)]
             for other, score in zip(others, self.known.scores(one, others), strict=True):
-                if SILENT < score < 0:
-                    against += self._add_edge(one, other, tiers.AGAINST)
+                if SILENT < score < self.config.cut:
+                    added = self._add_edge(one, other, tiers.AGAINST)
+                    against += added if score < tiers.placeholder_cut(self.config.cut) else []
         opposed = {(edge.a.key, edge.b.key) for edge in against}
         pairs = [(a.key, b.key) for a, b in combinations(voters, 2) if a.traits.type == b.traits.type]
         return "placeholder" if tiers.is_placeholder(len(opposed.intersection(pairs)), len(pairs)) else None
@@ -120,11 +122,11 @@ class Choice:
 
     def _offer(self, pid: str, identifiers: list[Member]) -> Offer | None:
         """Return the row's firmest evidence for an entity, unless it has none or a constraint forbids joining."""
-        record = self.record
+        record, cut = self.record, self.config.cut
         members = [member for member in self.known.entity(pid) if not (record and member.key == record.key)]
         if not members or _breaks_a_constraint([*identifiers, *filter(None, [record])], members):
             return None
-        evidence, mean, is_against = [], 0.0, False
+        evidence, mean, margin, is_against = [], 0.0, 0.0, False
         if record and record.features:
             compared = [member for member in members if member.features is not None][:MAX_COMPARED]
             self._score(compared)
@@ -135,12 +137,13 @@ class Choice:
                 return None
             scores = [(member, score) for member in compared if (score := self._scores[member.key]) != SILENT]
             total = sum(score for _, score in scores) - tiers.UNSCORED * (len(compared) - len(scores))
-            mean, is_against = total / max(len(compared), 1), any(score < 0 for _, score in scores)
+            mean, is_against = total / max(len(compared), 1), any(score < cut for _, score in scores)
+            margin = (total - cut * len(scores)) / max(len(compared), 1)
             for member, score in scores if self.links else []:
-                if score < 0 or mean >= 0:
-                    self._add_edge(record, member, tiers.AGAINST if score < 0 else tiers.SCORED)
+                if score < cut or margin >= 0:
+                    self._add_edge(record, member, tiers.AGAINST if score < cut else tiers.SCORED)
             evidence += [(tiers.MUST, "a rule")] * bool(ruled)
-            evidence += [(tiers.SCORED, "its fields")] * (mean >= 0 and any(score >= 0 for _, score in scores))
+            evidence += [(tiers.SCORED, "its fields")] * (margin >= 0 and any(score >= cut for _, score in scores))
         for one in identifiers:
             tier = link_tier(RECORD, one.traits)
             if one.pid == pid and not one.pruned and (tier < tiers.WEAK or not is_against):
@@ -148,7 +151,8 @@ class Choice:
         if not evidence:
             return None
         tier, by = min(evidence)
-        return Offer(tier, -mean, pid, by, next(filter(None, (member.household_pid for member in members)), None))
+        home = next(filter(None, (member.household_pid for member in members)), None)
+        return Offer(tier, -margin, pid, by, home, mean)
 
     def _score(self, members: list[Member]) -> None:
         members = [member for member in members if member.key not in self._scores]

@@ -135,7 +135,8 @@ class KnownMembers:
         links = ledger.table(schema.LINKS).filter(~among("src", homes), ~among("dst", homes))
         self._links = EdgeIndex(links.select(*ENDS, *LINK_SUPPORT), vids)
         pairs = Graph(members, pl.DataFrame(schema=LINKS), ledger.table(schema.MATCHES), ledger.table(schema.RULES))
-        self._pairs = EdgeIndex(evidence_among(pairs, members, homes), vids)
+        self._pairs = EdgeIndex(evidence_among(pairs, members, homes, config.cut), vids)
+        self._cut = config.cut
 
         self._written_links: Links = {}  # what writes have added to the stored links, or taken from them
         self._written_matches: dict[Key, list[Key]] = {}
@@ -178,9 +179,14 @@ class KnownMembers:
         return edges
 
     def scored_against(self, record: Member) -> list[Edge]:
-        """Return the last run's scores against a record, where neither end has been written since."""
+        """Return the last run's scores that make strangers of a record and another, if neither is written since."""
         pairs = self._pairs.of(None if record.key in self._written else self._row_of(record.key))
-        edges = (Edge(record, self._stored(row), *rest) for row, rest in pairs if rest[0] == tiers.AGAINST)
+        limit = tiers.placeholder_cut(self._cut) - self._cut  # as a weight
+        edges = (
+            Edge(record, self._stored(row), tier, weight)
+            for row, (tier, weight) in pairs
+            if tier == tiers.AGAINST and weight < limit
+        )
         return [edge for edge in edges if edge.b.key not in self._written]
 
     def link_changes(self, record: Key | None, identifiers: list[Key], time: int | None) -> Links:

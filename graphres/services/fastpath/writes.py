@@ -94,7 +94,7 @@ class FastPath:
             row = record_row(self._config, self._source(name, RecordsSource), self._columns[name], given)
         with self._turn(writes=False):
             offers = [one for one in self._choice(name, row).offers if one.pid not in self._barred]
-        shown = [{"pid": one.pid, "by": one.by, "score": round(-one.minus_score / 1000, 3) + 0} for one in offers]
+        shown = [{"pid": one.pid, "by": one.by, "score": round(one.score / 1000, 3) + 0} for one in offers]
         pid, home = (offers[0].pid, offers[0].household_pid) if offers else (None, None)
         return {"pid": pid, "household_pid": home, "candidates": shown[:SHOWN_OFFERS]}
 

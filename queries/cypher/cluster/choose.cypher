@@ -10,7 +10,7 @@ MATCH (a:TmpCluster)-[e:TMP_TIE]->(b:TmpCluster)
 WHERE (e.tier = $tier OR e.tier < 0) AND a.label <> b.label
 WITH CASE WHEN a.label < b.label THEN a.label ELSE b.label END AS low,
      CASE WHEN a.label < b.label THEN b.label ELSE a.label END AS high,
-     max(e.weight) AS heaviest, sum(e.weight % $CERTAIN_SCORE + $UNSCORED) AS total,
+     max(e.weight) AS heaviest, sum(e.weight % $SCORE_SPAN + $UNSCORED) AS total,
      min(e.tier) AS worst, max(e.tier) AS best
 WHERE best > 0 AND worst <> $CANNOT AND (worst > 0 OR $tier < $WEAK) AND ($tier <> $SCORED OR total > 0)
 MATCH (x:TmpCluster {vid: low})
