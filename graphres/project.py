@@ -194,7 +194,7 @@ def resolve(
     region: str = "US",
     threshold: float = 0.5,
 ) -> pl.DataFrame:
-    """Resolve frames as `graphres resolve` does files. Return every row as text, with `source` first and `pid` last."""
+    """Resolve frames as `graphres resolve` does files. Return `source`, each row as text, `confidence` and `pid`."""
     frames = {"records": frames} if isinstance(frames, pl.DataFrame) else frames
     if not frames or any(Path(name).name != name for name in frames):
         raise GraphresError("Give at least one frame, under a name with no slash in it.")

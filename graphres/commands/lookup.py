@@ -42,6 +42,8 @@ def history(ref: str, config_file: Path, as_json: bool) -> None:
 
 def print_entity(answer: dict[str, Any]) -> None:
     """Print a lookup's answer: the entity or household, its golden record, members, references and refusals."""
+    from graphres.model.scores import probability_text
+
     if answer.get("redirected_from"):
         say(f"{answer['ref']} redirects to {answer['pid']}.")
     if answer["status"] == "retired":
@@ -55,7 +57,8 @@ def print_entity(answer: dict[str, Any]) -> None:
     else:
         home = f", in household {answer['household_pid']}" if answer["household_pid"] else ""
         consent = f"; consent: {answer['consent'] or 'not given'}" if "consent" in answer else ""
-        say(f"{answer['pid']}  {answer['type']}, {counted(answer['size'], 'member')}{home}{consent}", "bold")
+        sure = "" if answer["confidence"] is None else f", confidence {probability_text(answer['confidence'])}"
+        say(f"{answer['pid']}  {answer['type']}, {counted(answer['size'], 'member')}{sure}{home}{consent}", "bold")
     if answer.get("fields"):
         rows = [[field, cell["value"], f"{cell['source']}:{cell['id']}"] for field, cell in answer["fields"].items()]
         section("Golden record", rows, ["field", "value", "from"])

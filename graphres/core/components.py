@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 
 def components(edges: pl.DataFrame) -> pl.DataFrame:
@@ -12,3 +13,18 @@ def components(edges: pl.DataFrame) -> pl.DataFrame:
     matrix = coo_array((np.ones(edges.height), places.reshape(2, -1)), (len(ends), len(ends)))
     numbers = csgraph.connected_components(matrix, directed=False)[1]
     return pl.DataFrame({"vid": ends, "label": ends[np.unique(numbers, return_index=True)[1]][numbers]})
+
+
+def joined_heads(vertices: int, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Return the lowest number in each numbered vertex's component, given the two ends of each edge.
+
+    SciPy could, but takes longer to import than a day's steps to run.
+    """
+    heads = np.arange(vertices)
+    while len(a):
+        np.minimum.at(heads, np.maximum(a, b), np.minimum(a, b))
+        while ((up := heads[heads]) != heads).any():
+            heads = up
+        a, b = heads[a], heads[b]
+        a, b = a[a != b], b[a != b]
+    return heads

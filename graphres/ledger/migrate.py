@@ -12,6 +12,7 @@ import polars as pl
 from graphres.model import schema
 from graphres.model.manifest import Spelling
 
+_CHANGED_TABLES = (schema.MEMBERS.name, schema.ENTITIES.name)
 _QUOTA_BASE = 1_000  # format 1 packed a member's limit into the last three digits of its `quota`
 
 
@@ -20,7 +21,7 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
     def upgrade_state(state: dict[str, Any]) -> dict[str, Any]:
         tables = {
-            name: {"partitions": [[part | {"format": 1 if name == schema.MEMBERS.name else 2} for part in parts]]}
+            name: {"partitions": [[part | {"format": 1 if name in _CHANGED_TABLES else 2} for part in parts]]}
             for name, parts in state["tables"].items()
         }
         return state | {"tables": tables}
@@ -32,6 +33,9 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     return upgrade_state(manifest) | new
 
 
-def upgrade_members(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Return members of format 1 with the columns of format 2. No other table has changed."""
-    return rows.rename({"quota": "limit"}).with_columns(pl.col("limit") % _QUOTA_BASE)
+def upgrade_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Return members or entities of format 1 with the columns of format 2. Their confidence is null until a run."""
+    rows = rows.with_columns(confidence=pl.lit(None, pl.Float64))
+    if "quota" in rows.collect_schema():
+        return rows.rename({"quota": "limit"}).with_columns(pl.col("limit") % _QUOTA_BASE)
+    return rows.select(*schema.ENTITIES.columns, pl.exclude(*schema.ENTITIES.columns))

@@ -12,7 +12,7 @@ import polars as pl
 
 from graphres.core.errors import GraphresError
 from graphres.core.frames import among
-from graphres.ledger.migrate import upgrade_members
+from graphres.ledger.migrate import upgrade_rows
 from graphres.model.manifest import FORMAT, Layout, Part
 from graphres.model.schema import Table
 
@@ -96,7 +96,7 @@ class Tables:
             if lost := next((path for path in paths if not path.exists()), None):
                 raise GraphresError(f"{lost} is missing. Try again; if it still is, restore the store from a backup.")
             rows = pl.scan_parquet(paths, glob=False)
-            scans.append(rows if written_in == FORMAT else upgrade_members(rows))
+            scans.append(rows if written_in == FORMAT else upgrade_rows(rows))
         return pl.concat(scans)
 
     def own_columns(self, table: Table) -> list[str]:

@@ -72,6 +72,7 @@ PLACEMENT = {
     "pruned": pl.String,  # why, if it is an identifier that links nothing
     "crowd": pl.Int64,  # of a hub: how many neighbours it has of the type `crowded_by`
     "crowded_by": pl.String,
+    "confidence": pl.Float64,  # its entity's
 }
 PID_COLUMNS = {"entity": ("pid", "since"), "household": ("household_pid", "household_since")}  # at each level
 GROUP_COLUMNS = ("component", "leader", "neighbourhood")
@@ -100,6 +101,7 @@ ENTITIES = Table(  # followed by the golden value of each field
         "household_pid": pl.String,
         "leader": pl.Int64,  # its smallest vid
         "consent": pl.Boolean,
+        "confidence": pl.Float64,  # the probability of the weakest edge that it needs
     },
     key=["pid"],
     partition_key=_PID,

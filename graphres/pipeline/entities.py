@@ -20,6 +20,7 @@ from graphres.pipeline.verify import verify_groups
 from graphres.pipeline.vids import VidSet
 from graphres.publish.entities import entity_types, with_consent
 from graphres.sources.graph import links_from, traits_of
+from graphres.steps.confidence import with_confidence
 from graphres.steps.evidence import evidence_among
 from graphres.steps.job import Job
 from graphres.steps.lineage import PidClaims
@@ -77,7 +78,7 @@ def resolve_entities(run: Run, components: Components, secret: bytes) -> Entitie
 def label_entities(task: Task, components: Components) -> pl.DataFrame:
     """Return (vid, label) for each member that the steps put in a group, and give no PIDs."""
     with task.job() as job:
-        grouping = _form_groups(task, job, components, task.read(components.members), None)
+        grouping, _ = _form_groups(task, job, components, task.read(components.members), None)
     return grouping.vertices.select("vid", "label").drop_nulls()
 
 
@@ -141,8 +142,10 @@ def _send_scope(
     return sent, past, claimed, task.keep(pl.concat(edges.select(ENDS) for edges in joining_edges))
 
 
-def _form_groups(task: Task, job: Job, components: Components, members: pl.DataFrame, until: str | None) -> Grouping:
-    """Take this partition's components from `hashmin` to `cluster`."""
+def _form_groups(
+    task: Task, job: Job, components: Components, members: pl.DataFrame, until: str | None
+) -> tuple[Grouping, pl.DataFrame]:
+    """Take this partition's components from `hashmin` to `cluster`. Return the result, and the evidence."""
     vertices = members.filter(level="entity").select(*TRAITS, *PRUNING)
     graph = Graph(members, *map(task.read, (components.links, components.matches, components.rules)))
     edges = evidence_among(graph, vertices, vertices.drop_nulls("pruned")["vid"], task.config.cut)
@@ -151,18 +154,20 @@ def _form_groups(task: Task, job: Job, components: Components, members: pl.DataF
     live = pl.col("pruned").is_null() | among("vid", both_ways(edges.filter(tier=tiers.MUST))["src"])
     grouping = Grouping(job, "entity", task.progress, vertices.with_columns(live=live), until)
     grouping.form_groups(edges)
-    return grouping
+    return grouping, edges
 
 
 def _resolve(task: Task, components: Components, secret: bytes, until: str | None) -> Entities:
     """Group this partition's components, give each group its PID, and send the members on to the household level."""
     members = task.read(components.members)
     with task.job() as job:
-        grouping = _form_groups(task, job, components, members, until)
+        grouping, edges = _form_groups(task, job, components, members, until)
         with grouping.step("group"):
             decided = grouping.vertices.select("vid", "component", *PRUNING, leader="label")
             members = members.with_columns(follows=follows_an_anchor(members, task.read(components.past.departed)))
             members = with_consent(members.drop("was_anchor", *decided.columns[1:]).join(decided, on="vid", how="left"))
+            members = with_confidence(members, edges, task.config.cut)
+            del edges
             grouping.members = members.with_columns(pid=pl.lit(None, pl.String))
         with grouping.step("persist"):
             holders = members.with_columns(vertex="vid", label="leader", anchor=IS_ANCHOR)

@@ -11,13 +11,15 @@ from graphres.core.frames import among
 from graphres.engines import open_engine
 from graphres.ledger import Draft, Ledger
 from graphres.model import schema
-from graphres.model.graph import IS_ANCHOR
+from graphres.model.graph import IS_ANCHOR, Graph
 from graphres.model.manifest import Ranking
 from graphres.model.terms import Level
 from graphres.pipeline.ranking import rank_entities
 from graphres.publish import changes
 from graphres.publish.blend import Blender
 from graphres.publish.entities import build_entities, records_of_members, with_consent
+from graphres.steps.confidence import with_confidence
+from graphres.steps.evidence import evidence_among
 from graphres.steps.job import Job
 from graphres.steps.lineage import Lineage, PidClaims
 
@@ -32,6 +34,7 @@ def regroup(
     past, ranking = last.table(schema.MEMBERS), Ranking()
     with open_engine("embedded", draft.path) as engine:
         members, begun_or_ended = _assign_pids(Job(engine), last, draft, members, barred)
+        members = _with_confidence_afresh(draft, members, blender.config.cut)
         draft.put(schema.MEMBERS, members)
         records = records_of_members(draft, blender.fields, members)
         entities = build_entities(blender, members, records, draft.table(schema.EDITS))
@@ -52,6 +55,12 @@ def regroup(
     facts |= {"partitions": len(draft.layout(schema.MEMBERS).partitions), "shards": last.manifest.shards}
     nothing = {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "notices": [], "skipped_blocks": []}
     return ranking, facts | nothing
+
+
+def _with_confidence_afresh(draft: Draft, members: pl.DataFrame, cut: int) -> pl.DataFrame:
+    """Work out the members' confidence from the draft's edges, as an erasure may have taken some of them away."""
+    graph = Graph(members, *(draft.scan(table).collect() for table in (schema.LINKS, schema.MATCHES, schema.RULES)))
+    return with_confidence(members, evidence_among(graph, members, members.drop_nulls("pruned")["vid"], cut), cut)
 
 
 def _assign_pids(

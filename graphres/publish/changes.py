@@ -10,6 +10,7 @@ from graphres.model import schema
 from graphres.model.terms import Level
 
 CHANGED = {"pid": pl.String, "level": pl.String}
+_UNREPORTED = ["leader", "confidence"]  # an entity that differs only in these has not changed
 
 
 def changed_by_members(now: pl.DataFrame, before: pl.DataFrame, repointed: pl.Series) -> pl.DataFrame:
@@ -21,7 +22,7 @@ def changed_by_members(now: pl.DataFrame, before: pl.DataFrame, repointed: pl.Se
 
 def changed_by_entities(now: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
     """Return (pid, level) for the entities with other values, and the households that an entity joined or left."""
-    altered, _ = differing(now.drop("leader"), before.drop("leader"), ["pid"])
+    altered, _ = differing(now.drop(_UNREPORTED), before.drop(_UNREPORTED), ["pid"])
     homes = _joined_or_left(now, before, key="pid", group="household_pid")
     return pl.concat([_at_level("entity", altered["pid"]), _at_level("household", homes)])
 

@@ -1,4 +1,4 @@
-"""Makes the rows of entities from their members: type, size, consent and the golden record."""
+"""Makes the rows of entities from their members: type, size, consent, confidence and the golden record."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,7 +11,8 @@ from graphres.model import schema
 from graphres.model.schema import stored
 from graphres.publish.blend import Blender
 
-ENTITY_PARTS = ["vid", "source", "id", "type", "leader", "pid", "household_pid", "consent"]  # all it needs of a member
+_SHARED = ["leader", "pid", "household_pid", "consent", "confidence"]  # by all the members of an entity
+ENTITY_PARTS = ["vid", "source", "id", "type", *_SHARED]  # all that an entity needs of a member
 FEW_RECORDS = 100_000  # are quicker picked out as their file is read
 
 _WHOLE_NAMES = ("name", "fullname", "displayname", "customername")
@@ -53,7 +54,7 @@ def build_entities(
 ) -> pl.DataFrame:
     """Return the rows of the entities that these members make up, given their `records` and stewards' `edits`."""
     is_leader = pl.col("vid") == pl.col("leader")
-    leaders = members.select("vid", "leader", "pid", "household_pid", "consent").filter(is_leader)
+    leaders = members.select("vid", *_SHARED).filter(is_leader)
     entities = leaders.join(entity_types(members), on="leader").select(*schema.ENTITIES.columns)
     entities = entities.join(_golden_records(blender, records), left_on="leader", right_on="label", how="left")
     for (field,), values in edits_of(edits, members).group_by("field"):

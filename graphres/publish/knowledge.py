@@ -40,7 +40,8 @@ class Knowledge:
 def knowledge(ledger: Ledger, *, consented: bool, hops: int, base: str) -> Knowledge:
     """Gather the last run's entities, their references and the redirects to them, for an exporter."""
     entities = views.table(ledger, "entities", consented=consented).collect()
-    unions = [name for name in entities.columns[4:] if ledger.config().field(name).blend == UNION]
+    columns = views.field_columns(ledger)
+    unions = [name for field, name in columns.items() if ledger.config().field(field).blend == UNION]
     lists = (
         pl.Series(name, [text and (listed(text) or [text]) for text in entities[name]], pl.List(pl.String))
         for name in unions

@@ -8,12 +8,13 @@ from graphres.core.errors import GraphresError
 from graphres.core.frames import among, has_end_in
 from graphres.ledger import Ledger, Tables
 from graphres.model import schema
+from graphres.model.schema import stored
 from graphres.publish.blend import Blender
 from graphres.publish.entities import edits_of, records_of_members
 from graphres.steps.rank import UNIT
 
 CHANGE_ORDER = ("run", "level", "pid")
-_ENTITY_COLUMNS = ("pid", "type", "size", "household_pid")
+_ENTITY_COLUMNS = ("pid", "type", "size", "household_pid", "confidence")
 
 CONSENT = pl.when("consent").then(pl.lit("yes")).when(~pl.col("consent")).then(pl.lit("no")).alias("consent")
 _CROWD = (
@@ -105,21 +106,28 @@ def members(ledger: Ledger, rows: pl.LazyFrame | None = None) -> pl.LazyFrame:
 
 
 def entities(ledger: Ledger, rows: pl.LazyFrame | None = None) -> pl.LazyFrame:
-    """Return the entities, or these rows of them, as the output has them.
-
-    A field whose name is taken by one of our columns gets the prefix `field_`.
-    """
+    """Return the entities, or these rows of them, as the output has them."""
     rows = ranked(ledger, rows).with_columns(CONSENT)
-    ours = [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger), *["rank"] * has_references(ledger)]
-    order = dict.fromkeys(f":{name}" for state in ledger.manifest.sources.values() for name in state.fields.values())
-    fields = [column for column in order if column in rows.collect_schema()]
-    names = {}
-    for column in fields:
-        name = column[1:]
-        while name.casefold() in ours or (name != column[1:] and f":{name}" in fields):
+    names = {stored(field): column for field, column in field_columns(ledger).items()}
+    return rows.select(pl.col(_own_columns(ledger)), *map(pl.col, names)).sort("pid", maintain_order=True).rename(names)
+
+
+def field_columns(ledger: Ledger) -> dict[str, str]:
+    """Return each field's column in the entities output. One whose name is taken by ours gets the prefix `field_`."""
+    ours, present = _own_columns(ledger), ledger.own_columns(schema.ENTITIES)
+    fields = [name for state in ledger.manifest.sources.values() for name in state.fields.values() if name in present]
+    columns = {}
+    for field in fields:
+        name = field
+        while name.casefold() in ours or (name != field and name in fields):
             name = f"field_{name}"
-        names[column] = name
-    return rows.select(pl.col(ours), *map(pl.col, fields)).sort("pid", maintain_order=True).rename(names)
+        columns[field] = name
+    return columns
+
+
+def _own_columns(ledger: Ledger) -> list[str]:
+    """Return the columns of the entities output that come before the fields."""
+    return [*_ENTITY_COLUMNS, *["consent"] * has_consent(ledger), *["rank"] * has_references(ledger)]
 
 
 def changes(ledger: Ledger, since: int | None = None) -> pl.LazyFrame:

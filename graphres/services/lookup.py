@@ -164,7 +164,7 @@ def records_of(ledger: Ledger, members: pl.DataFrame, writes: list[Entry]) -> di
 
 
 def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
-    """Return an entity's type, size, household, golden fields, members and refused merges."""
+    """Return an entity's type, size, household, confidence, golden fields, members and refused merges."""
     members = ledger.scan(schema.MEMBERS).filter(pid=found.pid).collect()
     records = {name: rows.with_columns(label=0) for name, rows in records_of(ledger, members, found.writes).items()}
     chosen = Blender.of(ledger).golden_values(records)
@@ -183,6 +183,7 @@ def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
         "type": max(types, default="person"),
         "size": len(shown),
         "household_pid": members["household_pid"].first(),
+        "confidence": _confidence(members, shown),
         "fields": fields,
         "members": shown,
         "refused": views.refused(ledger, members["vid"]).collect().to_dicts(),
@@ -192,6 +193,13 @@ def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
     if views.has_consent(ledger):
         answer["consent"] = _consent(ledger, members, found.newcomers)
     return answer
+
+
+def _confidence(members: pl.DataFrame, shown: list[dict[str, Any]]) -> object:
+    """Return an entity's confidence in the last run. One that FastPath founded has none, unless it needs no match."""
+    if members.height:
+        return members["confidence"][0]
+    return 1.0 if sum(row["kind"] == "record" for row in shown) < 2 else None
 
 
 def _consent(ledger: Ledger, members: pl.DataFrame, newcomers: list[Key]) -> object:

@@ -31,7 +31,7 @@ def resolve(
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Resolve some files in a temporary project. Return all their rows in order, and the run's report.
 
-    Each row gains a first column `source` and a last column `pid`.
+    Each row gains a first column `source` and the last columns `confidence` and `pid`.
     """
     try:
         check_threshold(threshold)
@@ -55,8 +55,9 @@ def resolve(
         )
         report = run(config, Options(secret=_secret_from_files(paths)), progress)
         members = pl.read_parquet(folder / "out" / "members.parquet")
+        entities = pl.read_parquet(folder / "out" / "entities.parquet", columns=["pid", "confidence"])
     notices = [notice for table in tables.values() for notice in table.notices]
-    return _rows_with_pids(tables, ids, members), report | {"notices": notices}
+    return _rows_with_pids(tables, ids, members.join(entities, on="pid")), report | {"notices": notices}
 
 
 def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = ()) -> dict[str, FileTable]:
@@ -90,10 +91,10 @@ def _secret_from_files(paths: Sequence[Path]) -> bytes:
 
 
 def _rows_with_pids(tables: dict[str, FileTable], ids: dict[str, pl.Series], members: pl.DataFrame) -> pl.DataFrame:
-    """Stack the tables' rows, with `source` as the first column and `pid` as the last.
+    """Stack the tables' rows, with `source` as the first column and `confidence` and `pid` as the last.
 
-    Columns whose names differ only in case or spacing become one. If the files have a column named `source` or `pid`,
-    ours gets the prefix `graphres_`.
+    Columns whose names differ only in case or spacing become one. If the files have a column named like one of those
+    three, ours gets the prefix `graphres_`.
     """
     spelling: dict[str, str] = {}
     frames = []
@@ -102,13 +103,16 @@ def _rows_with_pids(tables: dict[str, FileTable], ids: dict[str, pl.Series], mem
         frames.append(table.frame.drop(LINE).rename(usual if len(set(usual.values())) == len(usual) else {}))
     taken = {name.casefold() for frame in frames for name in frame.columns}
     names = {}
-    for ours in ("source", "pid"):
+    for ours in ("source", "confidence", "pid"):
         names[ours] = ours
         while names[ours] in taken:
             names[ours] = f"graphres_{names[ours]}"
     for at, (source, table) in enumerate(tables.items()):
         keys = ids[source].to_frame("id")
-        pids = keys.join(members.filter(source=source), on="id", how="left", maintain_order="left")["pid"]
-        frames[at] = frames[at].with_columns(pl.lit(stem(table.path)).alias(names["source"]), pids.alias(names["pid"]))
+        found = keys.join(members.filter(source=source), on="id", how="left", maintain_order="left")
+        found = found.with_columns(source=pl.lit(stem(table.path)))
+        frames[at] = frames[at].with_columns(found[ours].alias(name) for ours, name in names.items())
     rows = pl.concat(frames, how="diagonal")
-    return pl.DataFrame([rows[names["source"]], *rows.drop(*names.values()), rows[names["pid"]]])
+    return pl.DataFrame(
+        [rows[names["source"]], *rows.drop(*names.values()), rows[names["confidence"]], rows[names["pid"]]]
+    )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from graphres.core.components import joined_heads
 from graphres.core.errors import GraphresError
 from graphres.core.frames import places_in
 from graphres.model.graph import ENDS
@@ -15,7 +16,8 @@ def check(vertices: pl.DataFrame, edges: pl.DataFrame, refusals: pl.DataFrame) -
     placed, edges = vertices.select("vid", "label").drop_nulls(), edges.filter(pl.col("tier") > 0).select(ENDS)
     a, b = (places_in(placed.select("vid"), edges.select(vid=end)) for end in ENDS)
     is_within = placed["label"].gather(a) == placed["label"].gather(b)
-    pieces = _count_components(placed.height, a.filter(is_within), b.filter(is_within))
+    heads = joined_heads(placed.height, a.filter(is_within).to_numpy(), b.filter(is_within).to_numpy())
+    pieces = (heads == np.arange(placed.height)).sum()
     groups = placed.filter(pl.col("vid") == pl.col("label")).height
     missed = edges.filter(~is_within).join(refusals, on=ENDS, how="anti").height
     refuse_if_any({"evidence was passed over": missed, "nothing connects the parts of a group": pieces != groups})
@@ -29,15 +31,3 @@ def refuse_if_any(faults: Mapping[str, object]) -> None:
                 f"The graph gave a wrong result ({fault}), so nothing was published. "
                 "Try `graphres run --full`, and please report this."
             )
-
-
-def _count_components(vertices: int, src: pl.Series, dst: pl.Series) -> int:
-    """Count the components. SciPy could, but takes longer to import than a day's steps to run."""
-    heads, a, b = np.arange(vertices), src.to_numpy(), dst.to_numpy()
-    while len(a):
-        np.minimum.at(heads, np.maximum(a, b), np.minimum(a, b))
-        while ((up := heads[heads]) != heads).any():
-            heads = up
-        a, b = heads[a], heads[b]
-        a, b = a[a != b], b[a != b]
-    return int((heads == np.arange(vertices)).sum())

@@ -1,7 +1,7 @@
 import { download, get } from "./api.js";
 import { bars } from "./charts.js";
 import { decisionTable } from "./decisions.js";
-import { card, compareUrl, counted, entityUrl, h, heading, link, sideBySide, table, tag, value } from "./dom.js";
+import { card, compareUrl, counted, entityUrl, h, heading, link, probability, sideBySide, table, tag, value } from "./dom.js";
 import { memberGraph } from "./members.js";
 
 const COLOURS = { new: "green", merged: "blue", split: "amber", retired: "red", restored: "violet" };
@@ -23,6 +23,7 @@ export async function entity({ ref, signal }) {
       h("p.row", pid && h("span.mono", { id: "pid" }, pid),
         page.status !== "active" && tag(page.status, "red"),
         isEntity && [tag(value(page.type), "blue"), tag(counted(page.size, "member"))],
+        isEntity && page.confidence !== null && tag(`confidence ${probability(page.confidence)}`),
         page.rank && tag(`rank ${page.rank.toPrecision(3)}`, "violet"),
         isHousehold && tag(counted(page.size, "person", "people")),
         "consent" in page && tag(`consent: ${page.consent ?? "not given"}`, { yes: "green", no: "red" }[page.consent]))),
