@@ -15,9 +15,10 @@ _decode = json.JSONDecoder(
 _SEPARATORS = r";,|\r\n"
 _ITEM = re.compile(
     rf"""
-    ^[\w.]+,[\w.]+@[^@\s{_SEPARATORS}]+$                           # one email, with a comma typed for a dot
+    ^[\w.]+,[\w.]+@[^@\s{_SEPARATORS}]+$  # one email, with a comma typed for a dot
+    | ^\+?\d{{1,3}}(?:,\d{{3,4}})+$  # one phone, which a spreadsheet wrote as a number
     | (?:[^@<{_SEPARATORS}]{{1,64}},(?=[^@<{_SEPARATORS}]{{1,64}}<))?  # the "Lee," of "Lee, Ann <ann@example.org>"
-      (?:"[^"]{{0,200}}"(?=\s*<)|[^{_SEPARATORS}])+                # a quoted display name may hold separators
+      (?:"[^"]{{0,200}}"(?=\s*<)|[^{_SEPARATORS}])+  # a quoted display name may hold separators
       (?:[;,]\s*(?:x|ext|extension)[\s.:=]*\d+(?=\s*(?:[{_SEPARATORS}]|$)))?  # a phone's extension
     """,
     re.VERBOSE | re.IGNORECASE,

@@ -6,6 +6,7 @@ Runs, FastPath, lookups and search then all use it. The type's default strength 
 """
 
 import ipaddress
+from collections.abc import Container
 from functools import lru_cache
 from typing import Protocol
 
@@ -16,10 +17,13 @@ from graphres.core import plugins
 from graphres.core.scalar import EagerValues, SingleValue, apply_plugin, fill_gaps, parse_each, where
 from graphres.normalise import placeholders
 from graphres.normalise.addresses import abbreviated
+from graphres.normalise.cells import joined, lists_among, split_cell
 from graphres.normalise.names import words
 from graphres.normalise.phones import phone
 
 MAX_ID_CHARS = 1_000
+MAX_ITEMS = 50  # identifiers in one cell. Each two make a link
+SEPARATED = {"email", "phone", "ip"}  # the types whose values hold no separator, so that any marks a list
 
 
 class Normaliser(Protocol):
@@ -88,15 +92,41 @@ def named_normaliser(name: str) -> Normaliser:
     return lambda values, region: apply_plugin(function, values, region)
 
 
-def normalise(values: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
-    """Return (raw, value, reason) for each distinct text. Text that must link nothing has a reason and no value."""
-    raw = values.drop_nulls().unique()
-    value, reason = _value_and_reason(raw, type_name, settings, region)
-    return pl.DataFrame({"raw": raw, "value": value, "reason": reason})
+def has_separators(type_name: str, settings: IdentifierType) -> bool:
+    """Test whether a type's cells are split at separators. Those of any type are split if they are JSON lists."""
+    return type_name in SEPARATED or settings.normaliser in SEPARATED
+
+
+def normalise(cells: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
+    """Return (cell, raw, value, reason) for each item of each distinct cell. `raw` is the item as it is written.
+
+    An item that must link nothing has a reason and no value. A list that is too long is one such item.
+    """
+    items = cells.drop_nulls().unique().to_frame("cell").with_columns(raw="cell")
+    lists = lists_among(items["cell"], has_separators(type_name, settings))
+    too_long = lists.filter(pl.col("items").list.len() > MAX_ITEMS).select("cell", raw="cell")
+    if lists.height:
+        listed = lists.join(too_long, on="cell", how="anti").explode("items").drop_nulls().rename({"items": "raw"})
+        items = pl.concat([items.join(lists, on="cell", how="anti"), listed.unique()])
+    value, reason = _value_and_reason(items["raw"], type_name, settings, region)
+    refused = too_long.with_columns(value=pl.lit(None, pl.String), reason=pl.lit(f"a list of over {MAX_ITEMS} values"))
+    return pl.concat([items.with_columns(value=value, reason=reason), refused], how="vertical_relaxed")
+
+
+def normalise_cell(cell: str, type_name: str, settings: IdentifierType, region: str) -> dict[str, str]:
+    """Return the values that `normalise` gives for one cell, each by its item as it is written."""
+    items = split_cell(cell, has_separators(type_name, settings))
+    values = {item: normalise_one(item, type_name, settings, region) for item in items if len(items) <= MAX_ITEMS}
+    return {item: value for item, value in values.items() if value is not None}
+
+
+def without_items(cell: str, unwanted: Container[str], type_name: str, settings: IdentifierType) -> str | None:
+    """Return a cell without some of its items, or None if it has no others."""
+    return joined([item for item in split_cell(cell, has_separators(type_name, settings)) if item not in unwanted])
 
 
 def normalise_one(raw: str, type_name: str, settings: IdentifierType, region: str) -> str | None:
-    """Return the value that `normalise` gives for one text, or None if it must link nothing."""
+    """Return the value that `normalise` gives for one item, or None if it must link nothing."""
     value: str | None = _value_and_reason(SingleValue(raw), type_name, settings, region)[0].value
     return value
 

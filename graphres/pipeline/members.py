@@ -68,7 +68,7 @@ def send_mentions(
     """Tell each member's partition that these rows name it. This ends the stage that reads the rows."""
     known = task.before.scan(schema.MEMBERS).select("source", "id", "digest").collect()
     found = mentioned_members(task.config, tables, known)
-    linking = dict(enumerate(table for table in tables if len(table.sources) > 1))
+    linking = dict(enumerate(table for table in tables if table.sources.keys() != {"id"}))
     linked = [pl.LazyFrame(schema={"id": pl.String, "digest": pl.Binary, "source": pl.String})]
     for name in {source for table in linking.values() for source in table.sources.values()}:
         linked.append(found[name].lazy().with_columns(source=pl.lit(name)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -15,8 +15,16 @@ from graphres.model.journal import Key
 from graphres.model.keys import digest_of, digests
 from graphres.model.manifest import Spelling
 from graphres.model.schema import stored, stored_column
-from graphres.normalise.identifiers import BY_NAME, normalise, normalise_one
+from graphres.normalise.identifiers import BY_NAME, normalise, normalise_one, without_items
 from graphres.sources.references import named_ids
+
+
+class _Found(NamedTuple):
+    """The erased identifiers in a column."""
+
+    own: pl.Expr  # tests a cell for one that was its person's own
+    shared: pl.Expr  # and for one that others shared
+    rest: pl.Expr  # the cell without them
 
 
 @dataclass
@@ -73,10 +81,10 @@ class Erased:
             return rows
         is_erased_row, blanks = among("id", self._erased_ids(name, rows["id"])), list[pl.Expr]()
         for column, type_name in source.identifiers.items():
-            own, shared = self._erased_in(config, rows, column, type_name)
+            found = self._erased_in(config, rows, column, type_name)
             if config.types[type_name].strength == "strong":
-                is_erased_row |= own & ~among("id", others)
-            blanks.append(pl.when(~own, ~shared).then(stored(column)))
+                is_erased_row |= found.own & ~among("id", others)
+            blanks.append(found.rest)
         blanks += (
             self._without_references(rows[stored(column)], target) for column, target in source.references.items()
         )
@@ -98,10 +106,9 @@ class Erased:
         columns = {column: kind for column, kind in columns.items() if kind and stored(column) in rows}
         found = {column: self._erased_in(config, rows, column, kind) for column, kind in columns.items()}
         personal = [name for name, kind in columns.items() if kind not in config.household_types]
-        is_others = pl.any_horizontal(False, *(stored_column(one).is_not_null() & ~found[one][1] for one in personal))
-        is_erased_row = pl.any_horizontal(False, *(own | shared & ~is_others for own, shared in found.values()))
-        blanks = (pl.when(~shared).then(stored(column)) for column, (_, shared) in found.items())
-        return self._drop(rows, is_erased_row).with_columns(blanks)
+        is_others = pl.any_horizontal(False, *(found[column].rest.is_not_null() for column in personal))
+        is_erased_row = pl.any_horizontal(False, *(own | shared & ~is_others for own, shared, _ in found.values()))
+        return self._drop(rows, is_erased_row).with_columns(one.rest for one in found.values())
 
     def pairs(self, source: MatchesSource, rows: pl.DataFrame) -> pl.DataFrame:
         """Drop the scored pairs that name an erased record."""
@@ -113,13 +120,15 @@ class Erased:
         """Return those of a source's IDs that are erased."""
         return ids.filter(self.shares(digests(source, ids)).is_not_null())
 
-    def _erased_in(self, config: Config, rows: pl.DataFrame, column: str, type_name: str) -> tuple[pl.Expr, pl.Expr]:
-        """Return two tests of a column: for an erased identifier that was its person's own, and for a shared one."""
+    def _erased_in(self, config: Config, rows: pl.DataFrame, column: str, type_name: str) -> _Found:
+        """Find the erased identifiers in a column's cells."""
         ways = [(config.normalising_only(type_name), config.region), *self._former_ways(config, type_name)]
         found = pl.concat(normalise(rows[stored(column)], type_name, *way) for way in ways).drop_nulls("value")
         shared = self.shares(digests(type_name, found["value"]))
-        own, others = (among(stored(column), found["raw"].filter(mask)).fill_null(False) for mask in (~shared, shared))
-        return own, others
+        own, others = (among(stored(column), found["cell"].filter(mask)).fill_null(False) for mask in (~shared, shared))
+        by_cell = found.filter(shared.is_not_null()).group_by("cell").agg("raw")
+        rests = {cell: without_items(cell, items, type_name, ways[0][0]) for cell, items in by_cell.rows()}
+        return _Found(own, others, stored_column(column).replace(rests) if rests else stored_column(column))
 
     def _drop(self, rows: pl.DataFrame, is_erased_row: pl.Expr) -> pl.DataFrame:
         kept = rows.filter(~is_erased_row)

@@ -9,7 +9,9 @@ from graphres.config import Config, RecordsSource
 from graphres.core.frames import marked, places_in
 from graphres.model.graph import ENDS, LINKS, MEMBERS, RULES, ordered_ends
 from graphres.model.keys import digests, with_vids
-from graphres.sources.rows import MemberRows
+from graphres.sources.rows import SPREAD, MemberRows
+
+_SUPPORT = ["count", "first_seen", "last_seen"]  # what a row says of its links
 
 
 def mentioned_members(config: Config, tables: list[MemberRows], known: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -20,8 +22,8 @@ def mentioned_members(config: Config, tables: list[MemberRows], known: pl.DataFr
     found = {}
     for source, kind in traits_of(config).select("source", "kind").rows():
         mentions = [table.frame[name] for table in tables for name, of in table.sources.items() if of == source]
-        ids = pl.concat([known["id"].clear(), *mentions]).to_frame("id")
-        ids = ids if kind == "record" else ids.drop_nulls().unique()
+        ids = pl.concat([known["id"].clear(), *mentions]).drop_nulls().to_frame("id")
+        ids = ids if kind == "record" else ids.unique()
         were = known.filter(source=source).select("id", "digest")
         places = places_in(were.select("id"), ids)
         new = ids.filter(places.is_null())
@@ -51,20 +53,37 @@ def build_links(config: Config, tables: list[MemberRows], members: pl.DataFrame)
         frame = table.frame
         for column, source in table.sources.items():
             frame = with_vid(frame, column, source, members)
+        of = {column: pl.lit(source, sources) for column, source in table.sources.items()}
+        if frame[SPREAD].count():
+            seen.append(_links_in_spread_rows(frame.lazy().drop_nulls(SPREAD), of))
+            frame = frame.filter(pl.col(SPREAD).is_null())
         pairs = list(combinations(table.sources, 2))
         for a, b in pairs:  # a value that fills two columns of one row was still seen once
             if table.sources[a] == table.sources[b]:
                 frame = frame.with_columns(pl.when(pl.col(b).ne_missing(pl.col(a))).then(b))
-        for a, b in pairs:
-            if not {table.sources[a], table.sources[b]} <= config.household_types:
-                of_a, of_b = (pl.lit(table.sources[column], sources) for column in (a, b))
-                ends = {
-                    "src_source": pl.when(pl.col(a) < pl.col(b)).then(of_a).otherwise(of_b),
-                    "dst_source": pl.when(pl.col(a) < pl.col(b)).then(of_b).otherwise(of_a),
-                }
-                rows = frame.lazy().drop_nulls([a, b])
-                seen.append(rows.select(*ordered_ends(a, b), "count", "first_seen", "last_seen", **ends))
-    return summed_links(pl.concat(seen)).collect(engine="streaming")
+        seen += [_links_between(frame.lazy().drop_nulls([a, b]), a, b, of[a], of[b]) for a, b in pairs]
+    homes = list(config.household_types)
+    is_between_homes = pl.col("src_source").is_in(homes) & pl.col("dst_source").is_in(homes)
+    return summed_links(pl.concat(seen).filter(~is_between_homes)).collect(engine="streaming")
+
+
+def _links_between(rows: pl.LazyFrame, a: str, b: str, a_source: pl.Expr, b_source: pl.Expr) -> pl.LazyFrame:
+    """Return a link for each row, between the vids in two of its columns."""
+    is_in_order = pl.col(a) < pl.col(b)
+    return rows.select(
+        *ordered_ends(a, b),
+        *_SUPPORT,
+        src_source=pl.when(is_in_order).then(a_source).otherwise(b_source),
+        dst_source=pl.when(is_in_order).then(b_source).otherwise(a_source),
+    )
+
+
+def _links_in_spread_rows(rows: pl.LazyFrame, sources: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+    """Return a link for each two distinct members whose rows share a number in SPREAD."""
+    ends = pl.concat(rows.select(SPREAD, *_SUPPORT, vid=column, source=source) for column, source in sources.items())
+    ends = ends.drop_nulls("vid").unique([SPREAD, "vid"])
+    pairs = ends.join(ends.drop(_SUPPORT), on=SPREAD).filter(pl.col("vid") < pl.col("vid_right"))
+    return _links_between(pairs, "vid", "vid_right", pl.col("source"), pl.col("source_right"))
 
 
 def summed_links(seen: pl.LazyFrame) -> pl.LazyFrame:

@@ -6,6 +6,7 @@ import polars as pl
 
 from graphres.config import Config
 from graphres.core.errors import GraphresError
+from graphres.core.frames import among
 from graphres.model.schema import REJECTED, stored
 from graphres.model.terms import DateOrder
 from graphres.normalise.identifiers import normalise
@@ -14,12 +15,17 @@ from graphres.normalise.times import UnclearOrder, parse_times
 from graphres.sources.delimited import LINE
 from graphres.sources.table import FileTable
 
+SPREAD = "spread"  # a column of `MemberRows`
+
 
 @dataclass(frozen=True)
 class MemberRows:
-    """A source's rows, with the normalised ID of a member in each of some columns."""
+    """A source's rows, with the normalised ID of a member in each of some columns.
 
-    frame: pl.DataFrame  # count, first_seen, last_seen, and the columns in `sources`
+    A row with several identifiers in a cell is spread over several rows here, which share a number in SPREAD.
+    """
+
+    frame: pl.DataFrame  # count, first_seen, last_seen, SPREAD, and the columns in `sources`
     sources: dict[str, str]  # each column of member IDs, with the source or identifier type of those members
 
 
@@ -50,12 +56,22 @@ def identifier_rows(
     config: Config, name: str, frame: pl.DataFrame, identifiers: dict[str, str], remarks: Remarks
 ) -> MemberRows:
     """Normalise the identifier columns of a frame that has `count` and the times."""
+    of_row = [name for name in frame.columns if name not in ("id", *map(stored, identifiers))]
+    frame, further = frame.with_row_index(SPREAD), []
     for column, type_name in identifiers.items():
-        raw = stored(column)
-        found = normalise(frame[raw], type_name, config.types[type_name], config.region)
-        frame = frame.join(found, left_on=raw, right_on="raw", how="left")
-        remarks.reject(name, column, frame.filter(pl.col("reason").is_not_null()).select("reason", "count", value=raw))
-        frame = frame.drop(raw, "reason").rename({"value": raw})
+        cell, rows = stored(column), frame.height
+        found = normalise(frame[cell], type_name, config.types[type_name], config.region)
+        frame = frame.join(found, left_on=cell, right_on="cell", how="left")
+        rejected = frame.filter(pl.col("reason").is_not_null()).select("reason", "count", value="raw")
+        remarks.reject(name, column, rejected)
+        frame = frame.drop(cell, "raw", "reason").rename({"value": cell})
+        if frame.height > rows:
+            is_first = frame[SPREAD].is_first_distinct()
+            further.append(frame.filter(~is_first).select(SPREAD, cell, *of_row).drop_nulls(cell))
+            frame = frame.filter(is_first)
+    spread = pl.concat([frame.clear(), *further], how="diagonal")
+    number = pl.when(among(SPREAD, spread[SPREAD])).then(SPREAD)
+    frame = pl.concat([frame.with_columns(number), spread])
     return MemberRows(frame, {stored(column): type_name for column, type_name in identifiers.items()})
 
 

@@ -25,7 +25,7 @@ from graphres.publish.graph import graph_snapshot
 from graphres.publish.outputs import Outputs
 from graphres.services.erase.plan import ErasurePlan, plan_erasure
 from graphres.services.erase.purge import Purge
-from graphres.services.fastpath.rows import identifiers_in
+from graphres.services.fastpath.rows import identifiers_in, without_identifiers
 from graphres.sources.erased import Erased
 
 
@@ -83,7 +83,7 @@ def _purge_journal(journal: Journal, ledger: Ledger, plan: ErasurePlan) -> None:
         is_others = body.get("pid") and body["pid"] not in pids and not is_own_row
         if keys and is_others and isinstance(source, RecordsSource | LinksSource):
             held = identifiers_in(config, source.identifiers, body["row"])
-            body["row"] = {column: value for column, value in body["row"].items() if held.get(column) not in keys}
+            body["row"] = without_identifiers(config, body["row"], [one for one in held if one.key in keys])
             body["claims"] = [key for key in body["claims"] if tuple(key) not in keys]
             journal.rewrite(entry, keys)
         elif keys or pins & {entry.position, body.get("decision")} or (entry.kind == MOVE and pids & {*body.values()}):

@@ -97,7 +97,9 @@ class Purge:
         else:
             kept = self._erased.sightings(config, state.sources[source].columns, rows)
         gone = rows.filter(~among(_ROW, kept[_ROW]))
-        self._mentioned += _identifier_digests(state, source, gone.lazy())
+        for mentioned, items in _identifiers_in(state, source, gone.lazy()):
+            self._mentioned.append(mentioned)
+            self._raw_values.append(items.str.head(200))
         self._raw_values += [column.str.head(200) for column in gone if column.dtype == pl.String]
         return kept.drop(_ROW)
 
@@ -106,7 +108,7 @@ class Purge:
         orphans = pl.concat(self._mentioned).unique()
         for table in schema.tables_named(self._draft.layouts):
             if table.source and len(orphans):
-                for found in _identifier_digests(self._manifest, table.source, self._draft.scan(table)):
+                for found, _ in _identifiers_in(self._manifest, table.source, self._draft.scan(table)):
                     orphans = orphans.filter(~orphans.is_in(found.implode()))
         self._orphans = orphans
         known = pl.concat(rows.select("vid", "digest") for rows in self._every_version(schema.MEMBERS))
@@ -185,8 +187,8 @@ class Purge:
         return self._draft.write_model(model) if model != before else None
 
 
-def _identifier_digests(state: State, source: str, rows: pl.LazyFrame) -> Iterator[pl.Series]:
-    """Yield the digests of the identifiers in each column of a source's rows."""
+def _identifiers_in(state: State, source: str, rows: pl.LazyFrame) -> Iterator[tuple[pl.Series, pl.Series]]:
+    """Yield, for each column of a source's rows, the digests of its identifiers and all its items as written."""
     config, present = Config.from_manifest(state.settings), rows.collect_schema()
     settings = config.sources.get(source)
     columns = settings.identifiers if isinstance(settings, RecordsSource) else state.sources[source].columns
@@ -194,7 +196,7 @@ def _identifier_digests(state: State, source: str, rows: pl.LazyFrame) -> Iterat
         if kind and stored(column) in present:
             raw = rows.select(pl.col(stored(column)).unique()).collect().to_series()
             found = normalise(raw, kind, config.normalising_only(kind), config.region)
-            yield digests(kind, found["value"].drop_nulls())
+            yield digests(kind, found["value"].drop_nulls()), found["raw"]
 
 
 def _text_features(texts: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from graphres.core.errors import Gone, GraphresError, suggestion
 from graphres.core.scalar import trimmed
 from graphres.model.journal import Key
 from graphres.model.schema import stored
-from graphres.normalise.identifiers import MAX_ID_CHARS, normalise_one
+from graphres.normalise.identifiers import MAX_ID_CHARS, normalise_cell, without_items
 from graphres.normalise.times import UnclearOrder, parse_times
 from graphres.sources.erased import Erased
 from graphres.sources.nested import flattened
@@ -21,28 +21,39 @@ from graphres.sources.nested import flattened
 MAX_VALUE_CHARS = 10_000
 
 
+class Identifier(NamedTuple):
+    """A valid identifier in a row."""
+
+    column: str  # as `stored` names it
+    text: str  # its item of that cell, as it is written
+    key: Key
+
+
 @dataclass(frozen=True)
 class InputRow:
     """A record or sighting, checked and trimmed, with its identifiers normalised."""
 
     values: dict[str, str] | None  # by `stored` column, without blanks; None deletes a record
-    identifiers: dict[str, Key]  # by `stored` column, those that link
+    identifiers: list[Identifier]  # those that link
     id: str | None = None
     time: str | None = None
 
+    @property
+    def keys(self) -> list[Key]:
+        """The keys of its distinct identifiers."""
+        return list(dict.fromkeys(one.key for one in self.identifiers))
+
     def without_erased(self, erased: Erased, config: Config, *, is_known: bool) -> "InputRow":
-        """Return the row with erased identifiers blank, or raise Gone if a run would drop the whole row.
+        """Return the row without erased identifiers, or raise Gone if a run would drop the whole row.
 
         A record that `is_known` belongs to someone who was not erased, so it is always kept.
         """
-        texts = self.values or {}
-        found = {name: erased.sharing_as_written(config, key, texts[name]) for name, key in self.identifiers.items()}
-        own = [self.identifiers[column][0] for column, shared in found.items() if shared is False]
+        found = {one: erased.sharing_as_written(config, one.key, one.text) for one in self.identifiers}
+        own = [one.key[0] for one, shared in found.items() if shared is False]
         if not is_known and any(self.id is None or config.types[kind].strength == "strong" for kind in own):
             raise Gone("This row has an identifier of someone who was erased. Nothing was stored.")
-        kept = {column: key for column, key in self.identifiers.items() if found[column] is None}
-        values = {column: value for column, value in texts.items() if found.get(column) is None}
-        return InputRow(values, kept, self.id, self.time)
+        values = without_identifiers(config, self.values or {}, [one for one in found if found[one] is not None])
+        return InputRow(values, [one for one in found if found[one] is None], self.id, self.time)
 
 
 def record_row(config: Config, source: RecordsSource, columns: list[str], given: Mapping[str, Any]) -> InputRow:
@@ -66,14 +77,23 @@ def sighting_row(config: Config, source: LinksSource, given: Mapping[str, Any]) 
     return InputRow(values, identifiers_in(config, source.identifiers, values), time=time)
 
 
-def identifiers_in(config: Config, columns: Mapping[str, str], values: Mapping[str, str]) -> dict[str, Key]:
-    """Return the key of each valid identifier among a row's values, by `stored` column."""
-    found = {
-        stored(column): (kind, normalise_one(values[stored(column)], kind, config.types[kind], config.region))
+def identifiers_in(config: Config, columns: Mapping[str, str], values: Mapping[str, str]) -> list[Identifier]:
+    """Return the valid identifiers among a row's values."""
+    return [
+        Identifier(stored(column), text, (kind, value))
         for column, kind in columns.items()
         if stored(column) in values
-    }
-    return {column: (kind, value) for column, (kind, value) in found.items() if value is not None}
+        for text, value in normalise_cell(values[stored(column)], kind, config.types[kind], config.region).items()
+    ]
+
+
+def without_identifiers(config: Config, values: Mapping[str, str], unwanted: list[Identifier]) -> dict[str, str]:
+    """Return a row's values with these identifiers taken out of their cells."""
+    cells: dict[str, str | None] = dict(values)
+    for column, kind in {one.column: one.key[0] for one in unwanted}.items():
+        items = {one.text for one in unwanted if one.column == column}
+        cells[column] = without_items(values[column], items, kind, config.types[kind])
+    return {column: cell for column, cell in cells.items() if cell is not None}
 
 
 def _values(given: Mapping[str, Any], columns: list[str], *, strict: bool) -> dict[str, str]:

@@ -69,7 +69,7 @@ class FastPath:
         with self._turn():
             before = self._record((name, record_id), required=True)
             assert before
-            answer, row = {"pid": before.pid, "status": "deleted"}, InputRow(None, {}, record_id)
+            answer, row = {"pid": before.pid, "status": "deleted"}, InputRow(None, [], record_id)
             self._write("record", name, row, answer, [], self._choice(name, row))
         return {"source": name, "id": record_id, **answer}
 
@@ -134,19 +134,19 @@ class FastPath:
         known, record = self._known, None
         if name in self._columns:
             record = Member((name, row.id or ""), known.traits[name], features=self._features(name, row.values))
-        identifiers = [*map(known.member_or_new, self._personal(row.identifiers))]
+        identifiers = [*map(known.member_or_new, self._personal(row))]
         return Choice(self._config, known, record, identifiers, self._link_changes(name, row, None))
 
-    def _personal(self, identifiers: Mapping[str, Key]) -> list[Key]:
+    def _personal(self, row: InputRow) -> list[Key]:
         """Return a row's distinct identifiers, without those of households."""
-        return [key for key in dict.fromkeys(identifiers.values()) if self._known.traits[key[0]].level == "entity"]
+        return [key for key in row.keys if self._known.traits[key[0]].level == "entity"]
 
     def _link_changes(self, name: str, row: InputRow, written_at: str | None) -> Links:
         """Return what a row changes in the links. A sighting with no time of its own counts from when it is written."""
         time = datetime.fromisoformat(text) if (text := row.time or written_at) else datetime.now(UTC)
         record = (name, row.id or "") if name in self._columns else None
         seconds = int(time.replace(tzinfo=UTC).timestamp())
-        return self._known.link_changes(record, self._personal(row.identifiers), seconds)
+        return self._known.link_changes(record, self._personal(row), seconds)
 
     def _features(self, source: str, values: Mapping[str, str] | None) -> Features | None:
         """Return a record's features, or None if it is a deletion or its source is not matched."""
@@ -171,7 +171,7 @@ class FastPath:
         pid = answer["pid"]
         body = {"source": name, "id": row.id, "row": row.values, "time": row.time, "pid": pid, "claims": claims}
         placed = [*claims, (name, row.id)] if row.id else claims
-        mentions = dict.fromkeys(row.identifiers.values()) | dict.fromkeys(placed, pid)
+        mentions = dict.fromkeys(row.keys) | dict.fromkeys(placed, pid)
         self._added.append((self._journal.add(kind, body | {"founded": answer["status"] == "new"}, mentions), choice))
         for key, (left, now) in choice.contest.moves(pid).items() if choice.contest else []:
             if now.pid not in self._barred:
