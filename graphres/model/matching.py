@@ -40,6 +40,7 @@ class MatchField(BaseModel):
     rare: float = 2.0  # the count of a value that is not in `frequencies`
     typical: float = 2.0  # the count of the value of a record picked at random
     frequencies: dict[str, int] = Field(default_factory=dict)
+    placeholders: dict[str, int] = Field(default_factory=dict)
     features: dict[str, int] = Field(default_factory=dict)  # text: how many records hold each common word and trigram
 
     @property

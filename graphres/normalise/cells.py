@@ -31,7 +31,7 @@ def split_cells(cells: pl.Series, separators: bool) -> pl.Series:
     lists = lists_among(cells, separators)
     singly = cells.reshape((-1, 1)).arr.to_list() if len(cells) else cells.cast(pl.List(pl.String))
     rows = pl.DataFrame({"cell": cells, "one": singly})
-    items = pl.when(pl.col("cell").is_not_null()).then("one")
+    items: pl.Expr = pl.when(pl.col("cell").is_not_null()).then("one")
     if lists.height:
         rows, items = rows.join(lists, on="cell", how="left", maintain_order="left"), pl.coalesce("items", items)
     return rows.select(items.alias(cells.name)).to_series()

@@ -30,6 +30,7 @@ from graphres.pipeline.task import Run, Task
 from graphres.pipeline.unfinished import unfinished_graph
 from graphres.pipeline.vids import EVERYONE, VidSet
 from graphres.publish.blend import Blender
+from graphres.publish.unfit import UnfitValues
 from graphres.sources.fields import field_names
 from graphres.sources.graph import located
 from graphres.steps.job import Job
@@ -78,7 +79,7 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
         unsettled = [put_edits(run.draft, inbox, members.named), run.last.table(schema.UNSETTLED)["vid"]]
         unsettled.append(members_with_unmet_claims(claims, run.before.scan(schema.MEMBERS)))
         difference = difference._replace(touched=difference.touched + VidSet(pl.concat(unsettled)))
-        if _blends_differently(run, blender):
+        if has_past and _blends_differently(run, blender):
             difference = difference._replace(reblended=EVERYONE)
         run.draft.drop(schema.UNSETTLED)
     size, records = sum(members.counts.values()), sum(members.counts[name] for name in config.of_kind(RecordsSource))
@@ -102,6 +103,7 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
         to_blend = write_members(run, decided, difference, blender, has_past=has_past)
         del decided, difference
     with progress.step("blend"):
+        blender = replace(blender, unfit=blender.unfit.with_pruned(run.draft))
         write_entities(run, to_blend, blender, issued, matched.rejected, has_past=has_past)
         del to_blend, issued
     if options.full:
@@ -129,15 +131,17 @@ def _blender(run: Run, model: Model) -> Blender:
     fields = {name: named for name, named in field_names(run.config, columns, model).items() if named}
     known = [name for named in fields.values() for pair in named.items() for name in pair]
     check_names(run.config, known + [field.name for one in model.types.values() for field in one.fields])
-    return Blender(run.config, fields)
+    return Blender(run.config, fields, UnfitValues.of(run.config, model))
 
 
 def _blends_differently(run: Run, blender: Blender) -> bool:
-    """Test whether the fields, their rules or the sources' priority differ from the last run's."""
+    """Test whether the fields, their rules, the sources' priority or the unfit values differ from the last run's."""
     last = run.last.manifest
     before = [(name, state.fields) for name, state in last.sources.items() if state.fields]
     rules = run.config.to_manifest().get("fields")
-    return list(blender.fields.items()) != before or rules != last.settings.get("fields")
+    if list(blender.fields.items()) != before or rules != last.settings.get("fields"):
+        return True
+    return blender.unfit != UnfitValues.of(run.last.config(), run.last.model())
 
 
 def _choose_shards(run: Run, evidence: Evidence, touched: VidSet, members: int) -> int:

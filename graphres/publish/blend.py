@@ -19,6 +19,7 @@ from graphres.ledger import Ledger
 from graphres.model.schema import stored
 from graphres.normalise.cells import listed
 from graphres.normalise.placeholders import is_filler
+from graphres.publish.unfit import UnfitValues
 
 CHOSEN = {"label": pl.Int64, "value": pl.String, "source": pl.String, "id": pl.String}
 UNION = "union"  # all of whose rows count
@@ -30,28 +31,32 @@ class Blender:
 
     config: Config
     fields: dict[str, dict[str, str]]  # for each source that has columns, in order of priority: each column's field
+    unfit: UnfitValues
 
     @classmethod
     def of(cls, ledger: Ledger) -> Self:
         """Return the blender that a ledger's run used."""
-        sources = ledger.manifest.sources.items()
-        return cls(ledger.config(), {name: state.fields for name, state in sources if state.fields})
+        fields = {name: state.fields for name, state in ledger.manifest.sources.items() if state.fields}
+        unfit = ledger.memo("unfit values", lambda: UnfitValues.of(ledger.config(), ledger.model()).with_pruned(ledger))
+        return cls(ledger.config(), fields, unfit)
 
     def choose(self, records: Mapping[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
         """Yield each field with the CHOSEN columns: each group's value or values, and the record that each came from.
 
         `records` holds each source's rows with their group's `label`.
         """
-        offers: dict[str, list[pl.LazyFrame]] = {}
+        offers: dict[str, dict[tuple[str, str], pl.LazyFrame]] = {}
         for name, fields in self.fields.items():
             rows = records[name].sort("time", "run", "id", descending=[True, True, False], nulls_last=True).lazy()
             for column, field in fields.items():
                 offer = rows.with_columns(pl.col("label").cast(pl.Int64), value=stored(column), source=pl.lit(name))
-                offers.setdefault(field, []).append(offer.select(*CHOSEN, "time", "run").drop_nulls("value"))
+                offers.setdefault(field, {})[name, column] = offer.select(*CHOSEN, "time", "run").drop_nulls("value")
         for field, frames in offers.items():
             rule = self.config.field(field).blend
             blender = plugins.find("blender", rule, _BLENDERS, lambda rows, _: rows.select(*CHOSEN).cast(CHOSEN))
-            offered = _without_fillers(pl.concat(frames).collect())
+            offered = _without_fillers(
+                self._without_unfit(dict(zip(frames, pl.collect_all(frames.values()), strict=True)))
+            )
             chosen = (blender(offered) if offered.height else offered).select(*CHOSEN)
             yield field, chosen if rule == UNION else chosen.filter(pl.col("label").is_first_distinct())
 
@@ -63,6 +68,23 @@ class Blender:
                 lists = [json.dumps(values, ensure_ascii=False) for values in chosen["value"].to_list()]
                 chosen = chosen.with_columns(value=pl.Series(lists, dtype=pl.String))
             yield field, chosen
+
+    def _without_unfit(self, by_column: Mapping[tuple[str, str], pl.DataFrame]) -> pl.DataFrame:
+        """Return the offers of each (source, column) of a field, without unfit ones where a group has a real one."""
+        offers, hashes = pl.concat(by_column.values()), pl.col("value").hash()
+        if not any(self.unfit.judges(*column) for column in by_column):
+            return offers
+        spans = offers.select("label", hashes).group_by("label").agg(low=pl.min("value"), high=pl.max("value"))
+        is_contested = among("label", spans.filter(pl.col("low") != pl.col("high"))["label"])
+        marks = []
+        for column, rows in by_column.items():
+            cells = rows.filter(is_contested)["value"].unique()
+            unfit = self.unfit.among(*column, cells) if len(cells) else cells
+            marks.append(rows.select(among("value", unfit) & is_contested).to_series())
+        if not (is_unfit := pl.concat(marks)).any():
+            return offers
+        others = offers.filter(~is_unfit).filter(among("label", offers.filter(is_unfit)["label"]))
+        return offers.filter(~(is_unfit & among("label", others.filter(~is_filler(pl.col("value")))["label"])))
 
 
 def _without_fillers(offers: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,7 @@ def resolve(
     duplicate_free: bool,
     region: str,
     progress: Progress,
-    threshold: float,
+    threshold: float = 0.5,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Resolve some files in a temporary project. Return all their rows in order, and the run's report.
 

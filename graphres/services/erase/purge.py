@@ -181,7 +181,9 @@ class Purge:
             for field in (field for field in type_model.fields if field.column in gone):
                 theirs = gone[field.column]
                 others = left.get_column(field.column, default=theirs.clear())
-                for listed, pieces in ((field.frequencies, pl.Series.unique), (field.features, _text_features)):
+                counted = [(field.frequencies, False), (field.placeholders, False), (field.features, True)]
+                for listed, is_text in counted:
+                    pieces = _text_features if is_text else pl.Series.unique
                     for value in listed and set(pieces(theirs)) & listed.keys() - set(pieces(others)):
                         del listed[value]
         return self._draft.write_model(model) if model != before else None

@@ -46,7 +46,7 @@ def _overruled_by(ledger: Ledger, ends: pl.DataFrame) -> str | None:
         labels = read_labels(journal, ledger.manifest.records_upto)
     if located(labels, ends)["same"].count():
         return "a label"
-    given, ids = {}, ends["id"].implode()
+    given, ids = dict[int, str](), ends["id"].implode()
     for name, source in ledger.config().of_kind(MatchesSource).items():
         rows = ledger.scan(schema.pairs(name)).filter(pl.col("left").is_in(ids), pl.col("right").is_in(ids)).collect()
         given |= dict.fromkeys(pairs_of_members(name, source, rows, ends, Remarks())["score"], name)
