@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from graphres.core.scalar import trimmed
+
 # Numbers stay as they were written: a 25-digit ID does not fit any numeric type.
 _decode = json.JSONDecoder(
     parse_int=str, parse_float=lambda n: n.removesuffix(".0"), parse_constant=lambda _: None
@@ -59,7 +61,7 @@ def split_cell(cell: str, separators: bool) -> list[str]:
         return [cell] if values is None else values
     if values is None:
         values = re.findall(r"'([^']*)'", cell) if _PYTHON_LIST.fullmatch(cell) else [cell]
-    return [item for value in values for piece in _ITEM.findall(value) if (item := piece.strip())]
+    return [item for value in values for piece in _ITEM.findall(value) if (item := trimmed(piece))]
 
 
 def listed(text: str) -> list[str] | None:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from graphres.core.components import joined_heads
-from graphres.core.frames import among, places_in
+from graphres.core.frames import places_in
 from graphres.model import tiers
 from graphres.model.graph import CERTAIN_SCORE, ENDS
 from graphres.model.scores import probabilities_of
@@ -16,17 +16,15 @@ def with_confidence(members: pl.DataFrame, edges: pl.DataFrame, cut: int) -> pl.
     That is the lowest probability in a maximum spanning tree of the evidence within the entity, where any evidence but
     a scored match counts as 1. For a-b at 0.9, b-c at 0.7 and a-c at 0.6, it is 0.7.
     """
-    is_scored = pl.col("tier") == tiers.SCORED
-    doubtful = members.select("vid", "leader").filter(among("vid", edges.filter(is_scored)["src"]))["leader"]
-    placed = members.select("vid", "leader").filter(among("leader", doubtful.drop_nulls()))
+    is_scored, leaders = pl.col("tier") == tiers.SCORED, members["leader"]
     score = pl.when(is_scored).then(pl.col("weight") + cut).otherwise(CERTAIN_SCORE)
-    edges = edges.filter(pl.col("tier") > 0).select(*ENDS, score=score)
-    ends = {end: places_in(placed.select("vid"), edges.select(vid=end)) for end in ENDS}
-    within = edges.with_columns(**ends).filter(
-        placed["leader"].gather(ends["src"]) == placed["leader"].gather(ends["dst"])
-    )
-    weakest = placed.with_columns(score=_weakest_needed(placed.height, within)).group_by("leader").agg(pl.min("score"))
-    found = probabilities_of(weakest["score"]).gather(places_in(weakest.select("leader"), members.select("leader")))
+    edges = edges.filter(pl.col("tier") > 0, is_scored.any()).select(*ENDS, score=score)
+    places = places_in(members.select("vid"), pl.concat([edges["src"], edges["dst"]]).to_frame("vid"))
+    src, dst = places[: edges.height], places[edges.height :]
+    within = edges.with_columns(src=src, dst=dst).filter(leaders.gather(src) == leaders.gather(dst))
+    needed = pl.DataFrame({"leader": leaders, "score": _weakest_needed(members.height, within)})
+    weakest = needed.filter(pl.col("score") < CERTAIN_SCORE).group_by("leader").agg(pl.min("score"))
+    found = probabilities_of(weakest["score"]).gather(places_in(weakest.select("leader"), leaders.to_frame()))
     return members.with_columns(confidence=pl.when(pl.col("leader").is_not_null()).then(found.fill_null(1.0)))
 
 
