@@ -182,11 +182,16 @@ def project_in(folder):
     return graphres.Project(folder / "graphres.toml")
 
 
+def digest_as_in_format_1(rows):
+    """Return the digest of rows without `confidence`, which the version that wrote the store did not give."""
+    return digest([{key: value for key, value in row.items() if key != "confidence"} for row in rows])
+
+
 def exports(player):
     tables = {table: player.command("export", table) for table in (*OUTPUTS, *EXPORTS)}
     tables["all changes"] = player.command("export", "changes", "--since", 0)
     tables["consented"] = player.command("export", "members", "--consented")
-    return {table: digest(sorted(rows, key=json.dumps)) for table, rows in tables.items()}
+    return {table: digest_as_in_format_1(sorted(rows, key=json.dumps)) for table, rows in tables.items()}
 
 
 def lookups(player):
@@ -212,6 +217,8 @@ def explanations(player):
         answer = player.command("explain", *pair)
         for part in (*answer["path"], *answer["reasons"]):
             del part["text"]
+        for comparison in filter(None, (part.get("comparison") for part in (answer, *answer["path"]))):
+            comparison["fields"] = [row for row in comparison["fields"] if row["field"] != "overruled"]
         answers[" ".join(pair)] = answer
     return answers
 
@@ -259,7 +266,9 @@ def next_day(player, *options):
     for file in (player.folder / "next_day").rglob("*.csv"):
         file.replace(player.folder / file.relative_to(player.folder / "next_day"))
     player.run(9, *options)
-    return exports(player) | {f"{table}.parquet": digest(player.output(table).to_dicts()) for table in OUTPUTS}
+    return exports(player) | {
+        f"{table}.parquet": digest_as_in_format_1(player.output(table).to_dicts()) for table in OUTPUTS
+    }
 
 
 def rollback(player, run):

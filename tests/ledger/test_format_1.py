@@ -25,7 +25,15 @@ from killing import KILL
 
 from graphres import GraphresError
 
-RECORDED = json.loads(ANSWERS.read_text())
+
+def without_model_totals(part):
+    """Leave out what `explain` takes from a pair's stored score, and 0.1.0 took from the model alone."""
+    if "prior" in part:
+        return {key: part[key] for key in ("left", "right", "prior", "compared", "fields")}
+    return part | {"probability": pytest.approx(part["probability"], abs=3e-4)} if "probability" in part else part
+
+
+RECORDED = json.loads(ANSWERS.read_text(), object_hook=without_model_totals)
 
 
 def narrowed(found, recorded):
@@ -49,6 +57,13 @@ def player(local):
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_it_answers_as_the_version_that_wrote_it(question, tmp_path):
     assert narrowed(answer(question, tmp_path), RECORDED[question]) == RECORDED[question]
+
+
+def test_its_next_run_works_out_each_confidence(player):
+    assert player.command("lookup", "crm:11")["confidence"] is None
+    next_day(player)
+    assert player.command("lookup", "crm:11")["confidence"] == 0.95
+    assert not player.output("entities")["confidence"].has_nulls()
 
 
 def test_a_full_run_gives_the_same_next_day(player):
