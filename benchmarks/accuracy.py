@@ -3,7 +3,7 @@
     python benchmarks/accuracy.py DATA [SET...] [--variants] [--labels 200]
 
 DATA has a folder for each set, with one CSV file for each source (whose first column is `id`) and a truth.csv of
-source, id and cluster. A set whose sources hold no duplicates of their own is run with --duplicate-free.
+source, id and cluster. No flag is given but --id.
 """
 
 import argparse
@@ -27,11 +27,21 @@ from graphres.services.labels import scorer_for_type, store_labels, stored_label
 from graphres.services.resolve_files import resolve
 from graphres.services.train import train
 
-VARIANTS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
-    "As it is": lambda rows: rows,
-    "Columns named c1…cn": lambda rows: rows.rename({name: f"c{n}" for n, name in enumerate(rows.columns[1:], 1)}),
-    "Columns reversed": lambda rows: rows.select(reversed(rows.columns)),
-    "Half the rows": lambda rows: rows.head(rows.height // 2),
+
+def renamed(rows: pl.DataFrame, name: Callable[[int, str], str]) -> pl.DataFrame:
+    return rows.rename({column: name(place, column) for place, column in enumerate(rows.columns[1:], 1)})
+
+
+# Each takes a source's rows and its number.
+VARIANTS: dict[str, Callable[[pl.DataFrame, int], pl.DataFrame]] = {
+    "As it is": lambda rows, _: rows,
+    "Columns named c1…cn": lambda rows, _: renamed(rows, lambda place, _: f"c{place}"),
+    "Prefixed, reversed and doubled": lambda rows, number: (
+        renamed(rows, lambda _, column: f"{'abcdefgh'[number % 8]}_{column}")
+        .select(pl.all(), pl.exclude("id").name.suffix("_2"))
+        .pipe(lambda doubled: doubled.select(reversed(doubled.columns)))
+    ),
+    "Half the rows": lambda rows, _: rows.head(rows.height // 2),
 }
 
 
@@ -43,35 +53,27 @@ def truth(folder: Path) -> pl.DataFrame:
     return pl.read_csv(folder / "truth.csv", infer_schema=False)
 
 
-def is_duplicate_free(folder: Path) -> bool:
-    rows = truth(folder)
-    return rows["source"].n_unique() > 1 and rows.n_unique(["source", "cluster"]) > 0.98 * rows.height
-
-
 def f1(found: pl.DataFrame, folder: Path) -> float:
-    both = found.select("source", "id", "pid").join(truth(folder), on=["source", "id"])
+    both = found.select("id", source=pl.first(), pid=pl.last()).join(truth(folder), on=["source", "id"])
     return pairwise(both["pid"], both["cluster"]).f1
 
 
-def unlabelled(folder: Path, variant: str = "As it is") -> float:
+def unlabelled(folder: Path, variant: str = "As it is") -> tuple[float, str]:
+    """Return the F1, and the verdict of the self-check."""
     with tempfile.TemporaryDirectory() as scratch:
         copies = [Path(scratch) / path.name for path in sources(folder)]
-        for path, copy in zip(sources(folder), copies, strict=True):
-            VARIANTS[variant](pl.read_csv(path, infer_schema=False)).write_csv(copy)
-        return f1(resolve(copies, "id", is_duplicate_free(folder), "US", Progress())[0], folder)
+        for number, (path, copy) in enumerate(zip(sources(folder), copies, strict=True)):
+            VARIANTS[variant](pl.read_csv(path, infer_schema=False), number).write_csv(copy)
+        found, report = resolve(copies, "id", False, "US", Progress())
+        return f1(found, folder), report["quality"]["verdict"]
 
 
 def labelled(folder: Path, count: int) -> tuple[float, str]:
     """After `count` of the questions that `label` would ask are answered from the truth. Also, the method chosen."""
     with tempfile.TemporaryDirectory() as scratch:
-        file, separate = Path(scratch) / "graphres.toml", str(is_duplicate_free(folder)).lower()
+        file = Path(scratch) / "graphres.toml"
         settings = 'kind = "records"\nid = "id"\ntype = "record"'
-        file.write_text(
-            "".join(
-                f"[sources.{p.stem}]\n{settings}\npath = '{p.resolve()}'\nduplicate_free = {separate}\n"
-                for p in sources(folder)
-            )
-        )
+        file.write_text("".join(f"[sources.{p.stem}]\n{settings}\npath = '{p.resolve()}'\n" for p in sources(folder)))
         config = load_config(file)
         run(config, Options())
         ledger = Ledger.published(config.locate(config.store))
@@ -85,7 +87,9 @@ def labelled(folder: Path, count: int) -> tuple[float, str]:
             store_labels(ledger, pairs.with_columns(same=pl.Series(answers, dtype=pl.Boolean)))
         method = train(config, None).method
         run(config, Options())
-        return f1(pl.read_parquet(config.locate(config.output) / "members.parquet"), folder), method
+        return f1(
+            pl.read_parquet(config.locate(config.output) / "members.parquet").select("source", "id", "pid"), folder
+        ), method
 
 
 def main() -> None:
@@ -98,14 +102,17 @@ def main() -> None:
     variants = list(VARIANTS)[: None if given.variants else 1]
 
     def row(folder: Path) -> list[object]:
-        cells: list[object] = [folder.name + "*" * is_duplicate_free(folder), truth(folder).height]
-        cells += [f"{unlabelled(folder, variant):.4f}" for variant in variants]
-        return [*cells, "{:.4f} ({})".format(*labelled(folder, given.labels))] if given.labels else cells
+        results = [unlabelled(folder, variant) for variant in variants]
+        cells = [folder.name, truth(folder).height, results[0][1], *(f"{score:.3f}" for score, _ in results)]
+        return [*cells, "{:.3f} ({})".format(*labelled(folder, given.labels))] if given.labels else cells
 
     folders = [given.data / name for name in given.sets] or sorted(
         path.parent for path in given.data.glob("*/truth.csv")
     )
-    print_table(["Set", "Records", *variants, *[f"With {given.labels} labels"] * bool(given.labels)], map(row, folders))
+    print_table(
+        ["Set", "Records", "Verdict", *variants, *[f"With {given.labels} labels"] * bool(given.labels)],
+        map(row, folders),
+    )
 
 
 if __name__ == "__main__":

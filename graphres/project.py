@@ -193,6 +193,7 @@ def resolve(
     duplicate_free: bool = False,
     region: str = "US",
     threshold: float = 0.5,
+    kinds: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """Resolve frames as `graphres resolve` does files. Return `source`, each row as text, `confidence` and `pid`."""
     frames = {"records": frames} if isinstance(frames, pl.DataFrame) else frames
@@ -202,4 +203,4 @@ def resolve(
         paths = [Path(folder) / f"{name}.parquet" for name in frames]
         for path, frame in zip(paths, frames.values(), strict=True):
             frame.write_parquet(path)
-        return one_shot.resolve(paths, id, duplicate_free, region.upper(), Progress(), threshold)[0]
+        return one_shot.resolve(paths, id, duplicate_free, region.upper(), Progress(), threshold, kinds)[0]

@@ -82,7 +82,9 @@ def _print_weights(weights: dict[str, Any]) -> None:
     ]
     rows.append(["prior", "", "", "any two records", f"{weights['prior']:+6.2f}"])
     if abs(weights["adjustment"]) >= 0.01:
-        rows.append(["adjustment", "", "", "relatives, namesakes, labels", f"{weights['adjustment']:+6.2f}"])
+        rows.append(
+            ["adjustment", "", "", "relatives, namesakes, labels; scores stop at ±20", f"{weights['adjustment']:+6.2f}"]
+        )
     rows.append(
         ["log-odds", "", "", f"probability {probability_text(weights['probability'])}", f"{weights['score']:+6.2f}"]
     )

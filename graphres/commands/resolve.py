@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from graphres.commands.options import INPUT_FILE, OUTPUT_FILE, config_option, json_option, print_json, print_result
-from graphres.commands.summary import print_matching
+from graphres.commands.summary import print_doubts, print_fields, print_matching
 from graphres.commands.terminal import print_notices, say, spinner
 from graphres.core.errors import GraphresError, counted
 
@@ -21,6 +21,13 @@ id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column
     "--region", default="US", show_default=True, help="The country whose order of day and month settles unclear dates."
 )
 @click.option("--threshold", default=0.5, show_default=True, help="The least probability at which two rows match.")
+@click.option(
+    "--field",
+    "kinds",
+    metavar="COLUMN=KIND",
+    multiple=True,
+    help="Say what a column holds, such as tel=phone or notes=ignore.",
+)
 @click.option("-o", "--output", required=True, type=OUTPUT_FILE, help="A .csv, .tsv, .parquet, .jsonl or .json file.")
 @json_option
 def resolve(
@@ -29,6 +36,7 @@ def resolve(
     duplicate_free: bool,
     region: str,
     threshold: float,
+    kinds: tuple[str, ...],
     output: Path,
     as_json: bool,
 ) -> None:
@@ -47,7 +55,11 @@ def resolve(
         raise click.BadParameter(f'"{region}" is not a two-letter country code, such as GB.', param_hint="--region")
     if output.exists() and any(path.exists() and path.samefile(output) for path in files):
         raise GraphresError(f"{output} is one of the inputs. Name another file with -o.")
-    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), Progress(spinner), threshold)
+    if malformed := [text for text in kinds if "=" not in text]:
+        raise click.BadParameter(f'"{malformed[0]}" is not of the form COLUMN=KIND.', param_hint="--field")
+    by_column = {column: kind for column, _, kind in (text.rpartition("=") for text in kinds)}
+    progress = Progress(spinner)
+    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), progress, threshold, by_column)
     write_table(rows, output)
     print_notices(report["notices"])
     if as_json:
@@ -55,7 +67,9 @@ def resolve(
     else:
         entities = counted(report["entities"], "entity", "entities")
         say(f"{counted(rows.height, 'row')} are {entities}. Wrote {output}.", "bold")
+        print_fields(report)
         print_matching(report)
+    print_doubts(report)
 
 
 @click.command()

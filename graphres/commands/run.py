@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from graphres.commands.options import config_option, engine_option, json_option, open_config, print_json, print_result
-from graphres.commands.summary import print_summary
+from graphres.commands.summary import print_doubts, print_summary
 from graphres.commands.terminal import print_notices, watch_step
 from graphres.core.memory import MAX_SHARDS
 from graphres.pipeline.options import Options, in_utc
@@ -76,6 +76,7 @@ def run(config_file: Path, as_json: bool, **given: Any) -> None:
     report = pipeline.run(open_config(config_file), options, Progress(watch_step))
     print_notices(report["notices"])
     (print_json if as_json else print_summary)(report)
+    print_doubts(report)
 
 
 @click.command()

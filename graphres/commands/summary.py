@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graphres.commands.terminal import heading, say, section, table
+from graphres.commands.terminal import heading, print_notices, say, section, table
 from graphres.core.errors import counted
 
 
@@ -41,12 +41,29 @@ def print_summary(report: dict[str, Any]) -> None:
     print_matching(report, " (graphres export rejected)")
 
 
+def print_fields(report: dict[str, Any]) -> None:
+    """Print what each column was taken to hold and, for several sources, which columns were lined up."""
+    several = len({row["source"] for row in report["fields"]}) > 1
+    rows = [
+        [f"{row['source']}.{row['column']}", row["kind"], row["field"] or ""]
+        if several
+        else [row["column"], row["kind"]]
+        for row in report["fields"]
+    ]
+    section("Columns and their kinds (correct one with --field COLUMN=KIND)", rows)
+
+
+def print_doubts(report: dict[str, Any]) -> None:
+    """Print the reasons to doubt the matching, if there are any, to standard error."""
+    print_notices([f"The matching is doubtful. {reason}" for reason in report.get("quality", {}).get("reasons", [])])
+
+
 def print_matching(report: dict[str, Any], hint: str = "") -> None:
-    """Print what matching left out: blocks that were too large, and rejected values, whose title ends in `hint`."""
+    """Print the blocks that were too large for all their pairs, and rejected values, whose title ends in `hint`."""
     skipped = []
     for row in report["skipped_blocks"]:
         sizes = f"{counted(row['records'], 'record')}, up to {row['largest']:,} in one"
         skipped.append([row["rule"], counted(row["blocks"], "block"), sizes])
-    section("Skipped blocks: too large to compare within", skipped)
+    section("Large blocks: each record was compared only with the likest few", skipped)
     rejected = [[row["count"], f"{row['source']}.{row['column']}", row["reason"]] for row in report["rejected"]]
     section(f"Rejected values{hint}", rejected)

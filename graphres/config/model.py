@@ -100,6 +100,20 @@ class FieldSettings(Section):
     comparison: Text | None = None
 
 
+Phrases = Annotated[list[Text], Field(max_length=100_000)]
+
+
+class Words(Section):
+    """The [words] table: additions to the built-in lists of words. Letter case, accents and punctuation aside."""
+
+    nicknames: list[Phrases] = Field(default_factory=list)  # each list has given names that stand for one another
+    synonyms: list[Phrases] = Field(default_factory=list)  # each list has words or phrases that mean the same
+    titles: Phrases = Field(default_factory=list)
+    legal_forms: Phrases = Field(default_factory=list)
+    placeholders: Phrases = Field(default_factory=list)
+    headers: dict[ColumnKind, Phrases] = Field(default_factory=dict)  # the names of columns of each kind
+
+
 _DEFAULT_FIELD = FieldSettings()
 RankOrder = Annotated[list[Text], Field(min_length=2, max_length=1000)]
 
@@ -132,6 +146,7 @@ class Settings(Section):
     rules: list[Rule] = Field(default_factory=list)
     kinds: dict[Text, ColumnKind] = Field(default_factory=dict)  # by field, in place of the inferred kind
     fields: dict[Text, FieldSettings] = Field(default_factory=dict)
+    words: Words = Words()
     rank: Rank = Rank()
     exporters: dict[Text, Text] = Field(default_factory=dict)  # by a file's extension
     queries: dict[Text, Text] = Field(default_factory=dict)  # by query name: a file to run in its place

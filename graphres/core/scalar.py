@@ -5,6 +5,7 @@ FastPath and `explain` pass a `SingleValue` where a run passes a column. mypy ch
 once for each type, and so refuses one that uses a method which `SingleValue` lacks.
 """
 
+import math
 import operator
 import re
 from collections.abc import Callable, Container, Mapping
@@ -72,6 +73,9 @@ class SingleValue:
 
     def abs(self) -> "SingleValue":
         return NULL if self.value is None else SingleValue(abs(self.value))
+
+    def cos(self) -> "SingleValue":
+        return NULL if self.value is None else SingleValue(math.cos(self.value))
 
     def clip(self, low: int, high: int) -> "SingleValue":
         return NULL if self.value is None else SingleValue(min(max(self.value, low), high))
@@ -147,8 +151,11 @@ class _AsciiText(_PolarsText):
     def strip_chars_end(self, chars: str) -> SingleValue:
         return SingleValue(self.text.rstrip(chars))
 
-    def strip_prefix(self, prefix: str) -> SingleValue:
-        return SingleValue(self.text.removeprefix(prefix))
+    def strip_prefix(self, prefix: SingleValue | str) -> SingleValue:
+        return NULL if (text := _unwrapped(prefix)) is None else SingleValue(self.text.removeprefix(text))
+
+    def slice(self, start: int) -> SingleValue:
+        return SingleValue(self.text[start:])
 
     def head(self, chars: SingleValue | int) -> SingleValue:
         return SingleValue(self.text[: _unwrapped(chars)])
@@ -217,6 +224,23 @@ def _extreme(pick: Callable[..., object], *both: object) -> SingleValue:
     return SingleValue(pick((value for value in map(_unwrapped, both) if value is not None), default=None))
 
 
+def is_listed(values: LazyValues, words: frozenset[str]) -> LazyValues:
+    """Test as `is_in` does, but turn a long list of words into a column only once."""
+    return values.is_in(words) if isinstance(values, SingleValue) else values.is_in(_as_column(words))
+
+
+@lru_cache(16)
+def _as_column(words: frozenset[str]) -> pl.Series:
+    return pl.Series(list(words), dtype=pl.String).implode()
+
+
+def shared_words(a: LazyValues, b: LazyValues) -> LazyValues:
+    """Return the words that two texts have in common, in alphabetical order and with a space between them."""
+    if isinstance(a, SingleValue):
+        return _binary(lambda x, y: " ".join(sorted(set(x.split(" ")) & set(y.split(" ")))))(a, b)
+    return a.str.split(" ").list.set_intersection(b.str.split(" ")).list.sort().list.join(" ")
+
+
 def edits(a: LazyValues, b: LazyValues) -> LazyValues:
     """Count the insertions, deletions, substitutions and swaps of neighbours that turn `a` into `b`."""
     return _rapidfuzz("OSA", "distance")(a, b) if isinstance(a, SingleValue) else _polars_ds("str_osa", a, b)
@@ -256,6 +280,16 @@ def fill_gaps(found: EagerValues, texts: EagerValues, slow: Callable[[EagerValue
         return slow(texts) if found.value is None and texts.value is not None else found
     gaps = (found.is_null() & texts.is_not_null()).arg_true()
     return found.scatter(gaps, slow(texts.gather(gaps)))
+
+
+def change_where(
+    condition: EagerValues, texts: EagerValues, change: Callable[[EagerValues], EagerValues]
+) -> EagerValues:
+    """Apply a slow `change` to the few texts that need it."""
+    if isinstance(texts, SingleValue):
+        return change(texts) if condition.value else texts
+    places = condition.arg_true()
+    return texts.clone().scatter(places, change(texts.gather(places))) if len(places) else texts
 
 
 def parse_each(parse: Callable[[str], str | None], texts: EagerValues) -> EagerValues:

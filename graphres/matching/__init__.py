@@ -1,4 +1,12 @@
 """Fuzzy matching: from records' columns to scored pairs. docs/matching.md explains the method.
 
-infer ─ align ─ features ─ blocking ─ compare ─ score        once, to make a model: train (em, learn_rules)
+Finding the fields:
+    profile, headers ─ infer ─ columns ─ align (custom). `kinds` has each kind's levels.
+Scoring a pair:
+    values ─ features ─ blocking, related ─ compare (levels, conflicts, text) ─ weigh (score, whole_row)
+    `candidates` does that for a run and `rows` for one record. `linked` adds references.
+Making the model, in `train`:
+    frequencies, traits, equivalents ─ em (non_matches, rivals) ─ row_cuts ─ duplicate_free ─ learn_rules ─ self_check
+Learning from labels:
+    pool ─ fit ─ classify
 """

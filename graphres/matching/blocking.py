@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -10,25 +11,27 @@ from numpy.typing import NDArray
 
 from graphres.core.frames import among, in_parallel
 from graphres.core.scalar import LazyValues, SingleValue, where
-from graphres.matching.compare import Records
+from graphres.matching.compare import WITHIN, Records, pairings
 from graphres.matching.custom import block_key
-from graphres.matching.features import part
-from graphres.matching.kinds import TEXT_KINDS
+from graphres.matching.features import EACH, part
+from graphres.matching.kinds import SET_KINDS, TEXT_KINDS
 from graphres.model.matching import MatchField
 
-MAX_BLOCK = 200  # a block of more records is skipped, and reported
+MAX_BLOCK = 200  # in a block of more records, each is paired only with a few others: see `related`
 ALL_PAIRS_BELOW = 500  # records: so few are all compared
+NEIGHBOURS = 10  # of a record in a lone source; with several sources, fewer in each
+FINDABLE_COPIES = 3  # of one text in one source, by the search for neighbours
 _MIXER = 0x9E3779B97F4A7C15  # odd, so that no bits of a hash are lost
-OWN_KEY = "its blocker"
+OWN_KEY, EACH_VALUE, RARE_WORDS = "its blocker", "each value", "two rare words"  # keys, after a field's name
 PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
 
 
 def keys(fields: list[MatchField], column: Callable[[str], LazyValues]) -> dict[str, LazyValues]:
-    """Every key that a rule may use, by the name under which the model lists it."""
+    """Return every key that a rule may use, by the name under which the model lists it."""
     found: dict[str, LazyValues] = {}
-    for field in fields:
+    for field in (field for field in fields if field.kind not in ("gender", "number", "row") or field.blocker):
         value = column(field.column)
-        ways = {"": value} if field.kind not in ("gender", "number") else {}
+        ways = {"": value}
         if field.kind in ("given_name", "family_name"):
             ways["first 2 letters"] = value.str.head(2)
         if field.kind == "family_name":
@@ -42,6 +45,10 @@ def keys(fields: list[MatchField], column: Callable[[str], LazyValues]) -> dict[
         elif field.kind == "address":
             street = column(part(field, "street")).str.head(4)
             ways |= {"number and street": column(part(field, "number")).fill_null("") + street, "street": street}
+        elif field.kind == "location":
+            north, east = (column(part(field, name)) + "0" for name in ("latitude", "longitude"))
+            for way, pattern in (("to 0.01 degrees", r"^(.*\.\d\d)"), ("to 0.1 degrees", r"^(.*\.\d)")):
+                ways[way] = north.str.extract(pattern) + " " + east.str.extract(pattern)
         elif field.kind in TEXT_KINDS:
             ways["first 6 letters"] = value.str.head(6)
         if field.blocker:
@@ -54,8 +61,35 @@ def keys(fields: list[MatchField], column: Callable[[str], LazyValues]) -> dict[
     return found
 
 
+def list_keys(fields: list[MatchField]) -> dict[str, Callable[[pl.DataFrame], pl.Series]]:
+    """Return the keys that give a record several blocks, each as a function from features to lists of texts."""
+    found = {f"{field.name}: {EACH_VALUE}": partial(_each_value, field) for field in fields if field.kind in SET_KINDS}
+    rows = (field for field in fields if field.kind == "row" or field.is_title)
+    return {**found, **{f"{field.name}: {RARE_WORDS}": partial(_rare_word_pairs, field) for field in rows}}
+
+
+def _each_value(field: MatchField, features: pl.DataFrame) -> pl.Series:
+    return features[part(field, EACH)].fill_null(features[field.column]).str.split(" ")
+
+
+def _rare_word_pairs(field: MatchField, features: pl.DataFrame) -> pl.Series:
+    """Return each two of a text's four rarest words."""
+    word = pl.element()
+    count = word.replace_strict(field.features, default=0, return_dtype=pl.Int64)
+    rarest = (
+        features[field.column]
+        .str.split(" ")
+        .list.unique()
+        .list.eval(word.sort_by(count, word))
+        .list.head(4)
+        .list.sort()
+    )
+    ranked = [rarest.list.get(place, null_on_oob=True) for place in range(4)]
+    return pl.select(pl.concat_list([a + " " + b for a, b in combinations(ranked, 2)]).list.drop_nulls()).to_series()
+
+
 def key_hashes(fields: list[MatchField], features: pl.DataFrame, names: set[str] | None = None) -> pl.DataFrame:
-    """A column of hashes for each key, null where a record lacks it. They mean nothing outside this process."""
+    """Return a column of hashes for each key, null where a record lacks it. They hold only in this process."""
     wanted = {name: key for name, key in keys(fields, pl.col).items() if names is None or name in names}
     return pl.DataFrame(in_parallel(lambda name: hashed(features.select(wanted[name])[:, 0]).alias(f":{name}"), wanted))
 
@@ -70,27 +104,28 @@ def hashes_of(*texts: str) -> list[int]:
 
 
 def block_of(hashes: pl.DataFrame, rule: list[str]) -> pl.Series:
-    """Each record's block under a rule."""
+    """Return each record's block under a rule."""
     block = hashes[f":{rule[0]}"]
     for name in rule[1:]:
         block = block * pl.Series([_MIXER], dtype=pl.UInt64) ^ hashes[f":{name}"]
     return block.alias("block")
 
 
-def blocks_of_row(fields: list[MatchField], rules: list[list[str]], row: Mapping[str, str | None]) -> list[int | None]:
-    """One record's block under each rule."""
-    found = {
-        name: key.value
-        for name, key in keys(fields, lambda name: SingleValue(row[name])).items()
-        if key.value is not None
-    }
+def blocks_of_row(fields: list[MatchField], rules: list[list[str]], row: Mapping[str, str | None]) -> list[list[int]]:
+    """Return one record's blocks under each rule."""
+    values = {name: key.value for name, key in keys(fields, lambda name: SingleValue(row[name])).items()}
+    found = {name: value for name, value in values.items() if value is not None}
     hashes = dict(zip(found, hashes_of(*found.values()), strict=True))
-    return [
-        reduce(lambda block, key: block * _MIXER % 2**64 ^ key, map(hashes.__getitem__, rule))
-        if hashes.keys() >= set(rule)
-        else None
-        for rule in rules
-    ]
+
+    def blocks_of(rule: list[str]) -> list[int]:
+        if rule[0] not in values:
+            features = pl.DataFrame([row], dict.fromkeys(row, pl.String))
+            return Blocks.of_lists(list_keys(fields)[rule[0]](features)).rows["block"].to_list()
+        if not hashes.keys() >= set(rule):
+            return []
+        return [reduce(lambda block, key: block * _MIXER % 2**64 ^ key, map(hashes.__getitem__, rule))]
+
+    return [*map(blocks_of, rules)]
 
 
 @dataclass(frozen=True)
@@ -102,6 +137,12 @@ class Blocks:
     @classmethod
     def of(cls, block: pl.Series) -> "Blocks":
         return cls(block.to_frame().with_row_index("a").drop_nulls())
+
+    @classmethod
+    def of_lists(cls, keys: pl.Series) -> "Blocks":
+        """Put each record in a block for each text in its list."""
+        rows = keys.to_frame("block").with_row_index("a").explode("block").drop_nulls()
+        return cls(rows.with_columns(hashed(rows["block"])))
 
     @cached_property
     def _sorted(self) -> NDArray[np.uint64]:
@@ -121,11 +162,12 @@ class Blocks:
         return self._sized(self._larger_than(MAX_BLOCK))
 
     @cached_property
-    def left_out(self) -> pl.Series:
-        return self._in(self.skipped["block"])["a"]
+    def crowded(self) -> pl.DataFrame:
+        """(a, block) for the records in those."""
+        return self._in(self.skipped["block"])
 
     def pairs(self, focus: pl.Series | None = None) -> pl.DataFrame:
-        """Every pair within a block that is not over the cap, or only those with an end among the rows `focus`."""
+        """Return every pair within a block that is not over the cap, or those with an end among the rows `focus`."""
         chosen = self._in(self._larger_than(1)) if focus is None else self.rows.filter(among("a", focus))
         chosen = chosen.filter(~among("block", self.skipped["block"]))
         others = chosen if focus is None else self._in(chosen["block"])
@@ -137,7 +179,7 @@ class Blocks:
         )
 
     def crossing(self, arrived: pl.Series, left: pl.Series) -> pl.Series:
-        """The rows of the blocks that went over the cap, or under it, as records with these blocks arrived and left."""
+        """Return the rows of the blocks that went over the cap or under it, as records with these came and went."""
         moves = pl.concat([arrived.to_frame().with_columns(gain=1), left.to_frame().with_columns(gain=-1)]).drop_nulls()
         gains = moves.group_by("block").sum()
         blocks, now = self._sized(gains["block"]).with_columns(gains["gain"]), pl.col("len")
@@ -154,28 +196,33 @@ def all_pairs(rows: int) -> pl.DataFrame:
 def neighbour_pairs(
     records: Records, names: list[str], duplicate_free: set[str], rows: pl.Series | None = None
 ) -> pl.DataFrame:
-    """Each record, or each of these `rows`, with its nearest in each of these text fields, from each source
-    that could hold its match."""
-    found = [pl.DataFrame(schema=PAIRS)]
-    sources = records.features["source"]
-    for name in names:
+    """Pair each record, or each of these `rows`, with its nearest in each of these text fields, from each source.
+
+    Only the first few records with one text can be found, or an entity's copies would hide its variants.
+    """
+    found, sources = [pl.DataFrame(schema=PAIRS)], records.features["source"]
+    count = round(NEIGHBOURS / max(sources.n_unique(), 1) ** 0.7)
+    asking = np.arange(len(sources)) if rows is None else rows.to_numpy()
+    for field in (field for field in records.fields if field.name in names):
         from graphres.matching.text import nearest
 
-        asking = np.arange(len(sources)) if rows is None else rows.to_numpy()
-        for source in sorted(duplicate_free):
+        is_findable = records.features.select(pl.int_range(pl.len()).over("source", field.column) < FINDABLE_COPIES)
+        for source in sources.unique().sort():
             inside = (sources == source).to_numpy()
-            found.append(nearest(records.vectors[name], asking[~inside[asking]], np.flatnonzero(inside)))
-        others = np.flatnonzero(~sources.is_in(duplicate_free).to_numpy())
-        if len(others):
-            found.append(nearest(records.vectors[name], asking, others))
+            queries = asking[~inside[asking]] if source in duplicate_free else asking
+            found.append(
+                nearest(
+                    records.vectors[field.name].matrix,
+                    queries,
+                    np.flatnonzero(inside & is_findable[:, 0].to_numpy()),
+                    count,
+                )
+            )
     return pl.concat(found).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 
 def possible(pairs: pl.DataFrame, sources: pl.Series, duplicate_free: set[str]) -> pl.DataFrame:
-    """Without pairs from within one duplicate-free source."""
+    """Drop the (a, b) pairs from within one duplicate-free source."""
     if not duplicate_free:
         return pairs
-    numbers = sources.replace_strict(
-        sorted(duplicate_free), range(len(duplicate_free)), default=None, return_dtype=pl.Int32
-    )
-    return pairs.filter((numbers.gather(pairs["a"]) != numbers.gather(pairs["b"])).fill_null(True))
+    return pairs.filter(pairings(duplicate_free, sources.gather(pairs["a"]), sources.gather(pairs["b"])) != WITHIN)

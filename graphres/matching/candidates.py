@@ -5,24 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from graphres.core.frames import among, in_parallel, places_in
 from graphres.matching import blocking
-from graphres.matching.classify import classify
-from graphres.matching.compare import Compared, Records
+from graphres.matching.compare import Records
+from graphres.matching.features import with_all_columns
 from graphres.matching.kinds import PERSONAL_KINDS
-from graphres.matching.score import Array, identifying, log_odds, ratios
-from graphres.model.graph import CERTAIN_SCORE
+from graphres.matching.weigh import NO_EVIDENCE, Weighed, weigh
 from graphres.model.matching import MatchField, TypeModel
 
-BATCH = 50_000  # pairs compared at a time
-# Of the lack of neighbours in common, only this much counts against: it is enough for a record to share some with
-# one record of an entity, and its failures with all the others are not so many separate pieces of evidence.
-UNSHARED = 0.1
-SILENT = -CERTAIN_SCORE  # stands for no score, and is below any
+BATCH = 100_000  # pairs compared at a time
+
 
 T = TypeVar("T")
 
@@ -33,7 +27,11 @@ class Scorer:
 
     model: TypeModel
     features: pl.DataFrame
-    duplicate_free: set[str]
+    duplicate_free: set[str]  # the sources that are declared to be
+    cut: int = 0  # the score from which a pair is evidence for a merge
+
+    def __post_init__(self) -> None:
+        self.features = with_all_columns(self.model.fields, self.features)
 
     @property
     def is_local(self) -> bool:
@@ -42,7 +40,7 @@ class Scorer:
 
     @cached_property
     def blocks(self) -> list[blocking.Blocks]:
-        return in_parallel(blocking.Blocks.of, rule_blocks(self.model, self.features))
+        return rule_blocks(self.model, self.features)
 
     @cached_property
     def values(self) -> dict[str, blocking.Blocks]:
@@ -54,23 +52,18 @@ class Scorer:
     def overly_common(self) -> dict[str, pl.Series]:
         """The hashes of those that are over the cap, and so count as blank: a frozen model would take a placeholder
         that came after it for a rare value. Set it if `features` is only some of the records."""
-        return {column: blocks.skipped["block"] for column, blocks in self.values.items()}
+        fields = (field for field in self.model.fields if field.column in self.values)
+        return {field.column: placeholder_hashes(field, self.values[field.column].skipped["block"]) for field in fields}
 
-    def unsettled(self, arrived: pl.DataFrame, left: pl.DataFrame) -> pl.Series:
-        """The records of the blocks and values that crossed the cap, as these rows of features arrived and left."""
-        moves = zip(self.blocks, rule_blocks(self.model, arrived), rule_blocks(self.model, left), strict=True)
-        crossed = in_parallel(lambda move: move[0].crossing(*move[1:]), moves)
-        crossed += [
-            blocks.crossing(blocking.hashed(arrived[name]), blocking.hashed(left[name]))
-            for name, blocks in self.values.items()
-        ]
-        return self._vids(crossed)
-
-    def _vids(self, rows: list[pl.Series]) -> pl.Series:
+    def uncapped_by_losing(self, lost: pl.DataFrame) -> pl.Series:
+        """Return the records of the blocks and values that were over the cap until the features `lost` went."""
+        moves = [*zip(self.blocks, rule_blocks(self.model, with_all_columns(self.model.fields, lost)), strict=True)]
+        moves += [(blocks, blocking.Blocks.of(blocking.hashed(lost[name]))) for name, blocks in self.values.items()]
+        rows = [blocks.crossing(gone.rows["block"].clear(), gone.rows["block"]) for blocks, gone in moves]
         return self.features["vid"].gather(pl.concat([pl.Series(dtype=pl.UInt32), *rows]))
 
     def candidates(self, focus: pl.Series | None = None) -> pl.DataFrame:
-        """Every pair that blocking finds, or only those with an end among these vids."""
+        """Return every pair that blocking finds, or only those with an end among these vids."""
         if self.features.height < blocking.ALL_PAIRS_BELOW:
             found = [blocking.all_pairs(self.features.height)]
         else:
@@ -84,16 +77,16 @@ class Scorer:
         return pl.DataFrame({"src": a.zip_with(a < b, b), "dst": b.zip_with(a < b, a)})
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Add the columns that `scores_of` gives. Pairs may have an `affinity`."""
-        found = self.batches(pairs, lambda *odds: pl.DataFrame(scores_of(self.model, *odds)))
-        return pairs.hstack(pl.concat([pl.DataFrame(schema={"score": pl.Int64, "telling": pl.Int64}), *found]))
+        """Add each pair's `score`, and its `evidence`: the same, or null if too little is known to count against.
 
-    def evidence(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """(src, dst, score): the telling part of each pair's score, or null."""
-        return self.score(pairs).select("src", "dst", score=pl.when(pl.col("telling") != SILENT).then("telling"))
+        Pairs may have an `affinity`.
+        """
+        found = self.batches(pairs, lambda one: pl.DataFrame({"score": one.score, "evidence": one.evidence(self.cut)}))
+        scores = pl.concat([pl.DataFrame(schema={"score": pl.Int64, "evidence": pl.Int64}), *found])
+        return pairs.hstack(scores.with_columns(pl.col("evidence").replace(NO_EVIDENCE, None)))
 
-    def batches(self, pairs: pl.DataFrame, use: Callable[[Array, Array, Compared], T]) -> list[T]:
-        """What `use` makes of the unsupervised log-odds each field's ratios and its levels, for each batch of pairs."""
+    def batches(self, pairs: pl.DataFrame, use: Callable[[Weighed], T]) -> list[T]:
+        """Weigh the pairs in batches, and return what `use` makes of each."""
         if pairs.is_empty():
             return []
         involved = pl.concat([pairs["src"], pairs["dst"]])
@@ -103,35 +96,44 @@ class Scorer:
             for name, overly_common in self.overly_common.items()
             if len(overly_common)
         )
-        records = Records(self.model.fields, features, self.model.rows).prepared()
+        records = Records(self.model.fields, features, self.model.rows, self.model.duplicate_free).prepared()
         places = places_in(features.select("vid"), involved.to_frame("vid"))
         rows = pl.DataFrame({"a": places[: pairs.height], "b": places[pairs.height :]})
 
-        rows = rows.with_columns(pairs.select("^affinity$"))
-
         def compare(batch: pl.DataFrame) -> T:
-            compared = records.compare(batch)
-            compared = (
-                replace(compared, affinity=batch["affinity"].to_numpy() / 1000) if "affinity" in batch else compared
-            )
-            by_field = ratios(self.model, compared)
-            return use(log_odds(self.model, by_field, compared.levels, compared.affinity), by_field, compared)
+            affinity = batch["affinity"].to_numpy() / 1000 if "affinity" in batch else None
+            return use(weigh(self.model, replace(records.compare(batch), affinity=affinity)))
 
-        return in_parallel(compare, rows.iter_slices(BATCH))
+        return in_parallel(compare, rows.with_columns(pairs.select("^affinity$")).iter_slices(BATCH))
 
 
-def rule_blocks(model: TypeModel, features: pl.DataFrame) -> list[pl.Series]:
-    """For each rule, each record's block."""
+def rule_blocks(model: TypeModel, features: pl.DataFrame) -> list[blocking.Blocks]:
+    """Return the blocks of each of the model's rules."""
     hashes = blocking.key_hashes(model.fields, features, {key for rule in model.rules for key in rule})
-    return [blocking.block_of(hashes, rule) for rule in model.rules]
+    lists = blocking.list_keys(model.fields)
+
+    def blocks_of(rule: list[str]) -> blocking.Blocks:
+        if rule[0] in lists:
+            return blocking.Blocks.of_lists(lists[rule[0]](features))
+        return blocking.Blocks.of(blocking.block_of(hashes, rule))
+
+    return in_parallel(blocks_of, model.rules)
+
+
+def placeholder_hashes(field: MatchField, over_cap: pl.Series) -> pl.Series:
+    """Return those of the hashes of a field's values over the cap that are not known to be one large entity's."""
+    return over_cap.filter(
+        ~over_cap.is_in(blocking.hashed(pl.Series(list(field.of_one_entity), dtype=pl.String)).implode())
+    )
 
 
 def watched_fields(model: TypeModel) -> list[MatchField]:
+    """Return the fields whose values a run counts afresh, to notice one that has become far too common."""
     return [field for field in model.fields if field.kind in (*PERSONAL_KINDS, "family_name")]
 
 
 def skipped_blocks(model: TypeModel, rows: int, sizes: list[pl.Series]) -> list[dict[str, object]]:
-    """For the report: the blocks over the cap for each rule, and each field that one value swamps.
+    """Return, for the report, the blocks over the cap for each rule, and each field that one value swamps.
 
     `sizes` are those of the values over the cap in each watched field, and then of the blocks under each rule.
     """
@@ -143,24 +145,3 @@ def skipped_blocks(model: TypeModel, rows: int, sizes: list[pl.Series]) -> list[
         for rule, each in named.items()
         if len(each) and rows >= blocking.ALL_PAIRS_BELOW
     ]
-
-
-def scores_of(
-    model: TypeModel, unsupervised: Array, by_field: Array, compared: Compared
-) -> dict[str, NDArray[np.int64]]:
-    """Each pair's `score`, and the part of it that is `telling`: a pair is against only as far as its identifying
-    fields or its neighbours disagree. With too little to go on, that is SILENT."""
-    score = _thousandths(classify(model.classifier, unsupervised, by_field))
-    unlike = 0 if compared.affinity is None else UNSHARED * np.minimum(compared.affinity, 0)
-    doubt = _thousandths(np.log(np.minimum(by_field[identifying(model)], 1).prod(axis=0)) + unlike)
-    return {
-        "score": score,
-        "telling": np.where(score >= 0, score, np.where(doubt < 0, np.maximum(score, doubt), SILENT)),
-    }
-
-
-def _thousandths(log_odds: Array) -> NDArray[np.int64]:
-    """Up to 10, as they are. Beyond, squeezed below certainty, so that the better match still ranks first."""
-    beyond = np.maximum(np.abs(log_odds) - 10, 0)
-    squeezed = np.clip(log_odds, -10, 10) + np.sign(log_odds) * 10 * beyond / (beyond + 10)
-    return np.asarray(np.floor(1000 * squeezed).clip(1 - CERTAIN_SCORE, CERTAIN_SCORE - 1), np.int64)

@@ -11,13 +11,13 @@ KEPT_ORDER = 0.1  # this much of the unsupervised score stays in, to rank the pa
 
 
 def inputs(log_odds: Array, by_field: Array) -> Array:
-    """A row for each pair: its unsupervised score, each field's weight, and each field's weight against."""
+    """Return a row for each pair: its unsupervised score, each field's weight, and each field's weight against."""
     weights = np.log(by_field)
     return np.vstack([np.clip(log_odds, -15, 15), weights, np.minimum(weights, 0)]).T
 
 
 def classify(classifier: Classifier | None, log_odds: Array, by_field: Array) -> Array:
-    """Each pair's final log-odds."""
+    """Return each pair's final log-odds."""
     if classifier is None or not classifier.parameters:
         return log_odds
     return predict(classifier.parameters, inputs(log_odds, by_field)) + KEPT_ORDER * log_odds

@@ -10,6 +10,10 @@ GROWTH = 3  # times as many rows, or as few
 SHIFT = 0.2  # of the records: in how many have a field, or have one of its common values
 
 
+def has_outgrown(model: TypeModel, rows: int) -> bool:
+    return rows > (model.rows + model.surplus) * GROWTH
+
+
 def drift_sample(features: pl.LazyFrame, rows: int) -> pl.DataFrame:
     return features.filter(pl.col("vid") % max(1, rows // 20_000) == 0).collect()
 
@@ -17,9 +21,10 @@ def drift_sample(features: pl.LazyFrame, rows: int) -> pl.DataFrame:
 def drift(
     type_name: str, model: TypeModel, sample: pl.DataFrame, rows: int, records: Mapping[str, pl.LazyFrame]
 ) -> list[str]:
+    """Return a notice if a type's `rows` records, of which `sample` has some features, have drifted from its model."""
     signs = []
-    if not model.rows / GROWTH <= rows <= model.rows * GROWTH:
-        signs.append(f"it was trained on {model.rows:,} records, and there are {rows:,}")
+    if has_outgrown(model, rows) or rows * GROWTH < model.rows + model.surplus:
+        signs.append(f"it was trained on {model.rows + model.surplus:,} records, and there are {rows:,}")
     for name, table in records.items():
         if new := sorted(set(table.collect_schema()) - set(model.columns.get(name, []))):
             signs.append(f'source "{name}" has a new column, "{new[0][1:]}"')

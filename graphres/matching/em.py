@@ -5,85 +5,124 @@ are strangers. So blocking does not bias the estimates. Each estimate starts fro
 leaves only as the data outweighs it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from graphres.matching.circles import Outline, outlines
-from graphres.matching.compare import Compared
-from graphres.matching.kinds import INCIDENTAL_KINDS, KINDS
-from graphres.matching.score import RARE, Array, circle_odds, match_odds, ratios
-from graphres.model.matching import Circle, Level, MatchField, TypeModel
+from graphres.core.frames import places_in
+from graphres.matching.compare import ACROSS, WITHIN, Compared, pairings
+from graphres.matching.kinds import IDENTIFYING_KINDS, INCIDENTAL_KINDS, KINDS, TEXT_KINDS
+from graphres.matching.non_matches import NonMatchPrior, non_match_priors
+from graphres.matching.rivals import Rivals
+from graphres.matching.score import RARE, Array, class_odds, match_odds, ratios
+from graphres.model.matching import Dependence, Level, MatchField, NonMatchClass, TypeModel
 
 ROUNDS = 12
 PRIOR_MATCHES = 30  # the built-in m weighs as much as this many matches
 PRIOR_STRANGERS = 5_000  # and the built-in u as much as this many other pairs
 USUAL_MATCHES = 0.1  # pairs for each record, before any data has been seen
 MOST_DUPLICATED = 0.9  # of the pairs that agree on one field, at most this share are taken to be matches
+FEWEST_AGREEING = 20  # pairs of strangers, to show that one field depends on another
 MOST_DIFFERENT = {"given_name": 0.2, "family_name": 0.15, "birth_date": 0.25, "email": 0.5, "id_number": 0.5}
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The pairs of a sample of records that a model is fitted to, as row numbers, and how they compare."""
+
     pairs: pl.DataFrame  # the candidates
     compared: Compared
-    others: Compared  # a random draw of the pairs that are not candidates
+    random_pairs: pl.DataFrame
+    at_random: Compared
     sources: pl.Series  # of each record
-    duplicate_free: set[str]
     rare_pairs: list[float]  # for each field, how many of the sample's pairs share a rare value
 
-    @property
-    def all_pairs(self) -> float:
+    def possible_pairs(self, duplicate_free: Collection[str]) -> float:
+        """Return how many pairs of the sample are not within a duplicate-free source."""
         sizes = dict(self.sources.value_counts().iter_rows())
-        within = sum(size * (size - 1) / 2 for source, size in sizes.items() if source in self.duplicate_free)
+        within = sum(size * (size - 1) / 2 for source, size in sizes.items() if source in duplicate_free)
         return float(max(len(self.sources) * (len(self.sources) - 1) / 2 - within, 1))
 
+    def set_pairings(self, duplicate_free: Collection[str]) -> None:
+        for pairs, compared in ((self.pairs, self.compared), (self.random_pairs, self.at_random)):
+            compared.pairing[:] = pairings(duplicate_free, *(self.sources.gather(pairs[end]) for end in "ab"))
 
-def fit(model: TypeModel, sample: Sample) -> Array:
-    """Set the model's weights, odds and circles. Returns each candidate's chance of being a match."""
-    shapes = outlines(model.fields, bool(sample.duplicate_free))
+
+def fit(model: TypeModel, sample: Sample) -> None:
+    """Set the model's weights, odds and classes of non-match."""
+    priors = non_match_priors(model.fields)
     # What a pair is, does not depend on how many others were sampled. In a tiny file it is as in a small one.
     per_record = 2 / max(model.rows, 200)
     model.odds = USUAL_MATCHES * per_record
-    model.circles = [
-        Circle(
-            name=shape.name,
-            odds=max(shape.usual * per_record, _least(model, shape)),
-            shares=dict(shape.shares),
-            apart=shape.apart,
+    model.non_matches = [
+        NonMatchClass(
+            name=prior.name,
+            odds=max(prior.usual * per_record, _least(model, prior)),
+            shares=dict(prior.shares),
+            apart=prior.apart,
+            crowded_out=prior.crowded_out,
         )
-        for shape in shapes
+        for prior in priors
     ]
-    beyond = (sample.all_pairs - sample.pairs.height) / max(sample.others.levels.shape[1], 1)
-    seen = [
-        _tally(field, sample.compared.levels[at]) + beyond * _tally(field, sample.others.levels[at])
-        for at, field in enumerate(model.fields)
-    ]
+    sample.set_pairings(model.duplicate_free)
+    all_pairs, live = sample.possible_pairs(model.duplicate_free), np.flatnonzero(sample.compared.pairing != WITHIN)
+    is_candidate = places_in(sample.pairs, sample.random_pairs).is_not_null().to_numpy()
+    others = sample.at_random.levels[:, ~is_candidate & (sample.at_random.pairing != WITHIN)]
+    compared = sample.compared.take(live) if model.duplicate_free else sample.compared
+    beyond = (all_pairs - len(live)) / max(others.shape[1], 1)
+    seen = [_tally(one, compared.levels[at]) + beyond * _tally(one, others[at]) for at, one in enumerate(model.fields)]
+    # Pairs from two sources with a title that no other record has show at once how far the details agree.
+    titles = [at for at, field in enumerate(model.fields) if field.is_title and model.fields[-1].kind == "row"]
+    seeds = ((compared.levels[titles] == 0) & (compared.counts[titles] <= 3)).any(axis=0) & (compared.pairing == ACROSS)
     for at, field in enumerate(model.fields):
-        _estimate_levels(model, field, seen[at], 0 * seen[at])
-    chances, live = np.zeros(sample.pairs.height), np.arange(sample.pairs.height)
-    compared, rivals = sample.compared, _Rivals.of(sample.pairs, sample)
+        field.duplicated = MOST_DUPLICATED
+        _estimate_levels(
+            model, field, seen[at], _tally(field, compared.levels[at, seeds & (field.kind not in IDENTIFYING_KINDS)])
+        )
+    _find_dependences(model, sample.at_random)
+    rivals = Rivals.of(sample.pairs[live], sample.sources, model.duplicate_free)
     for number in range(ROUNDS):
         by_field = ratios(model, compared)
-        circles = [circle_odds(model, circle, by_field, compared.levels) for circle in model.circles]
-        apart = 1 + sum(circles, np.zeros(len(live)))
-        odds = rivals.discount(match_odds(model, by_field) / apart)
-        chances[live] = match = odds / (1 + odds)
+        classes = [class_odds(model, non_match, by_field, compared) for non_match in model.non_matches]
+        apart = 1 + sum(classes, np.zeros(len(live)))
+        odds = rivals.discount(match_odds(model, by_field) / apart * (compared.conflicts == 0))
+        match = odds / (1 + odds)
         if not model.trained:
             break
+        # A class that has the benefit of the doubt keeps its pairs whole, so that they do not shape m.
+        doubted = sum((each for one, each in zip(priors, classes, strict=True) if one.apart), np.zeros(len(live)))
+        match *= (match > 0.5) | (doubted == 0)
         for at, field in enumerate(model.fields):
             _estimate_levels(model, field, seen[at], _tally(field, compared.levels[at], match))
             on_rare = match[(compared.levels[at] == 0) & (compared.counts[at] <= RARE + 1)].sum()
             field.duplicated = min((on_rare + 5 * 0.5) / (sample.rare_pairs[at] + 5), MOST_DUPLICATED)
-        model.odds = (match.sum() + 10) / (rivals.open_pairs(match, sample) + 10 / (USUAL_MATCHES * per_record))
-        for shape, circle, weight in zip(shapes, model.circles, circles, strict=True):
-            _estimate_circle(model, shape, circle, weight * (1 - match) / apart, by_field, sample.all_pairs, per_record)
+        model.odds = (match.sum() + 10) / (rivals.open_pairs(match, all_pairs) + 10 / (USUAL_MATCHES * per_record))
+        for prior, non_match, weight in zip(priors, model.non_matches, classes, strict=True):
+            _estimate_class(model, prior, non_match, weight * (1 - match) / apart, by_field, all_pairs, per_record)
         if number == 1:  # by now most candidates are plainly strangers, and need no more attention
             keep = np.flatnonzero((match > 1e-5) | (apart > 1.01))
-            live, compared, rivals = live[keep], compared.take(keep), _Rivals.of(sample.pairs[keep], sample)
-    return chances
+            live, compared = live[keep], compared.take(keep)
+            rivals = Rivals.of(sample.pairs[live], sample.sources, model.duplicate_free)
+
+
+def _find_dependences(model: TypeModel, at_random: Compared) -> None:
+    """Note each field that mostly agrees between strangers once a more selective field does."""
+    agree = at_random.levels == 0
+    shared = np.flatnonzero(agree.any(axis=0))
+    shared = shared[match_odds(model, ratios(model, at_random.take(shared))) < 1]
+    rates = agree.sum(axis=1) / np.maximum((at_random.levels >= 0).sum(axis=1), 1)
+    order, levels = np.argsort(rates, kind="stable"), at_random.levels[:, shared]
+    for place, at in enumerate(order):
+        # On a field that identifies, strangers agree too seldom to tell.
+        if model.fields[at].kind in IDENTIFYING_KINDS or model.fields[at].depends:
+            continue
+        given = {other: levels[at, (levels[other] == 0) & (levels[at] >= 0)] for other in order[:place]}
+        chances = {other: (found == 0).mean() for other, found in given.items() if len(found) >= FEWEST_AGREEING}
+        if chances and chances[other := max(chances, key=chances.__getitem__)] > max(0.4, 1.8 * rates[at]):
+            model.fields[at].depends = Dependence(on=model.fields[other].name, chance=_rounded(chances[other]))
 
 
 def _tally(field: MatchField, levels: NDArray[np.int8], weights: Array | None = None) -> Array:
@@ -91,7 +130,7 @@ def _tally(field: MatchField, levels: NDArray[np.int8], weights: Array | None = 
 
 
 def _estimate_levels(model: TypeModel, field: MatchField, seen: Array, matches: Array) -> None:
-    """From how many of all pairs, and how many of the matches, are at each level."""
+    """Set a field's m and u, from how many of all pairs, and how many of the matches, are at each level."""
     built_in = KINDS[field.kind].levels
     m, u = np.array(list(built_in.values())).T
     others = np.maximum(seen - matches, (1 - MOST_DUPLICATED) * seen)
@@ -107,78 +146,34 @@ def _estimate_levels(model: TypeModel, field: MatchField, seen: Array, matches: 
     if m[-1] > (most := MOST_DIFFERENT.get(field.kind, 1)):
         m = np.r_[m[:-1] * (1 - most) / m[:-1].sum(), most]
     # Less agreement never counts for more.
-    u[1:] = m[1:] / np.minimum.accumulate(m[1:] / u[1:]) if field.kind in ("organisation", "text") else u[1:]
+    u[1:] = m[1:] / np.minimum.accumulate(m[1:] / u[1:]) if field.kind in TEXT_KINDS else u[1:]
     field.levels = [Level(name=name, m=_rounded(m[at]), u=_rounded(u[at])) for at, name in enumerate(built_in)]
 
 
-def _estimate_circle(
-    model: TypeModel, shape: Outline, circle: Circle, chances: Array, by_field: Array, pairs: float, per_record: float
+def _estimate_class(
+    model: TypeModel,
+    prior: NonMatchPrior,
+    non_match: NonMatchClass,
+    chances: Array,
+    by_field: Array,
+    pairs: float,
+    per_record: float,
 ) -> None:
     total = chances.sum()
-    odds = min((total + 10) / (pairs + 10 / (shape.usual * per_record)), shape.most * per_record)
-    circle.odds = _rounded(max(odds, _least(model, shape)))
+    odds = min((total + 10) / (pairs + 10 / (prior.usual * per_record)), prior.most * per_record)
+    non_match.odds = _rounded(max(odds, _least(model, prior)))
     for at, field in enumerate(model.fields):
-        start = shape.shares.get(field.name, 1.0)
-        if start < 1 and shape.is_open:
-            now = circle.shares[field.name]
+        start = prior.shares.get(field.name, 1.0)
+        if start < 1 and prior.is_open:
+            now = non_match.shares[field.name]
             shared = now * by_field[at] / (1 - now + now * by_field[at])
-            circle.shares[field.name] = _rounded(((chances * shared).sum() + 30 * start) / (total + 30))
+            non_match.shares[field.name] = _rounded(((chances * shared).sum() + 30 * start) / (total + 30))
 
 
-def _least(model: TypeModel, shape: Outline) -> float:
-    return 2 * model.odds if shape.apart else 0
+def _least(model: TypeModel, prior: NonMatchPrior) -> float:
+    return 2 * model.odds if prior.apart else 0
 
 
 def _rounded(value: float) -> float:
-    """To five digits, which keeps the model readable, and the same on every machine."""
+    """Round to five digits, which keeps the model readable, and the same on every machine."""
     return float(f"{value:.5g}")
-
-
-@dataclass(frozen=True)
-class _Rivals:
-    """A record has at most one match in a duplicate-free source, so its candidates there compete."""
-
-    groups: list[NDArray[np.int64]]  # for each end, which pairs compete: equal numbers do, and 0 never
-
-    @classmethod
-    def of(cls, pairs: pl.DataFrame, sample: Sample) -> "_Rivals":
-        if not sample.duplicate_free:
-            return cls([])
-        names = sorted(sample.duplicate_free)
-        number = sample.sources.replace_strict(
-            names, range(1, len(names) + 1), default=0, return_dtype=pl.Int64
-        ).to_numpy()
-        a, b = (pairs[end].to_numpy().astype(np.int64) for end in "ab")
-        return cls([np.where(number[y] > 0, x * (len(names) + 1) + number[y], 0) for x, y in ((a, b), (b, a))])
-
-    def discount(self, odds: Array) -> Array:
-        """The odds once rivals are allowed for, by belief propagation."""
-        if not self.groups:
-            return odds
-        groups, count = np.concatenate(self.groups), len(odds)
-        odds = np.minimum(odds, 1e9)
-        free = np.ones(2 * count)  # for each end, the chance that no rival takes it
-        for _ in range(15):
-            claims = np.tile(odds, 2) * np.roll(free, count)
-            others = np.maximum(np.bincount(groups, claims)[groups] - claims, 0)
-            free = np.sqrt(free * np.where(groups > 0, 1 / (1 + others), 1))
-        return odds * free[:count] * free[count:]
-
-    def open_pairs(self, match: Array, sample: Sample) -> float:
-        """How many pairs could still match: not those of a record that has its one partner."""
-        if not self.groups:
-            return sample.all_pairs
-        sizes = dict(sample.sources.value_counts().iter_rows())
-        total = sample.all_pairs
-        slots = len(sample.duplicate_free) + 1
-        groups, chances = np.concatenate(self.groups), np.tile(match, 2)
-        taken = pl.DataFrame(
-            {"mine": sample.sources.gather(groups // slots), "theirs": groups % slots, "chance": chances}
-        )
-        names = ["", *sorted(sample.duplicate_free)]
-        for mine, theirs, count in (
-            taken.filter(pl.col("theirs") > 0).group_by("mine", "theirs").sum().sort("mine", "theirs").iter_rows()
-        ):
-            count = min(count, 0.95 * sizes[mine])
-            total -= count * sizes[names[theirs]] - (count**2 / 2 if mine in sample.duplicate_free else 0)
-        return float(max(total, 0.002 * sample.all_pairs))

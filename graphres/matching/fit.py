@@ -35,12 +35,12 @@ class Examples:
 
 
 def quick_fit(examples: Examples) -> dict[str, Any] | None:
-    """For choosing the next question."""
+    """Fit the quickest method, to choose the next question by; or return None with too few labels."""
     return _fit(METHODS[0], examples) if examples.suffice else None
 
 
 def best_classifier(examples: Examples) -> Classifier:
-    """The method with the lowest log loss on labels that it did not see. It may be the unsupervised model."""
+    """Return the method with the lowest log loss on labels that it did not see. It may be the unsupervised model."""
     from sklearn.model_selection import StratifiedKFold
 
     rows, answers = examples.rows, examples.answers
@@ -94,7 +94,7 @@ def _fit(method: str, examples: Examples) -> dict[str, Any]:
 
 
 def _spread(rows: Array) -> Array:
-    """About ANCHORS rows, as many from each whole number of log-odds."""
+    """Return about ANCHORS rows, as many from each whole number of log-odds."""
     band = np.round(rows[:, 0])
     picks = [np.flatnonzero(band == value)[: ANCHORS // 30] for value in np.unique(band)]
     return np.asarray(rows[np.concatenate([np.empty(0, np.int64), *picks])])

@@ -1,180 +1,178 @@
-"""Infers what a column holds from its values and its name. The values decide wherever they can."""
+"""Infers what one column holds from its values and its name. The values decide wherever they can."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
-from graphres.model.terms import ColumnKind, DateOrder
-from graphres.normalise.addresses import STREET_WORD, abbreviated
-from graphres.normalise.names import known_given_names, parse_name, words
-from graphres.normalise.placeholders import is_filler
-from graphres.normalise.times import UnclearOrder, parse_days
+from graphres.matching.profile import Profile, mean
+from graphres.model.terms import ColumnKind
+from graphres.normalise.addresses import has_street_word
+from graphres.normalise.cells import split_cells
+from graphres.normalise.names import generation_of, sex_of
+from graphres.normalise.things import parse_location, web_address
+from graphres.normalise.times import parse_days
 
-_HINTS: dict[ColumnKind, str] = {
-    "middle_name": r"middle|\bmi\b",
-    "given_name": r"first ?name|given|forename|\b(first|fname|vorname|prenom)\b",
-    "family_name": r"last ?name|surname|family|\b(lname|nachname|apellidos?)\b|\blast$",
-    "organisation": r"company|organi[sz]ation|business|\b(org|firm)\b",
-    "full_name": r"full ?name|name full|(contact|customer|person|patient) name",
-    "birth_date": r"birth|\b(dob|born)\b",
-    "date": r"date|time|\b(created|updated|modified|joined|since|at)\b",
-    "phone": r"phone|mobile|\b(tel|cell|fax)\b",
-    "postcode": r"post ?(al )?code|postal|\b(zip|zipcode|plz)\b",
-    "address": r"address|street|\baddr\b",
-    "id_number": r"\b(id|ssn|isbn|doi|sku|ean|upc|passport|licen[cs]e|no)\b",
-    "number": r"price|amount|cost|total|weight|balance|salary|\b(age|length|duration)\b",
-}
-_GENDERS = ["m", "f", "male", "female", "man", "woman", "u", "x", "o", "other"]
-_ORGANISATION_WORD = (
-    r"\b(inc|llc|ltd|limited|corp|corporation|co|company|gmbh|plc|group|association|school|schools|academy|cent(er|re)"
-    r"|university|bank|services|foundation|church|hospital|restaurant|cafe|hotel)\b"
-)
 _POSTCODE = r"^(\d{5}(-\d{4})?|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\d{4} ?[a-z]{2})$"
 _NUMBER = r"^[-+]?[$€£¥]? ?[-+]?\d[\d,. ]*[$€£%]?$"
-_DAY_FIRST_REGIONS_EXCEPT = ("US", "PH")
+_LIST = r"[^\s;|*] ?(;|\||\*\*) ?[^\s;|*]|^\[.*\]$"
+_EAST_ASIAN_NAME = r"^[\p{Han}\p{Hangul}] ?[\p{Han}\p{Hangul}]{1,2}$|^\p{Han}{1,3}[ \u3000]?\p{Han}{1,3}$"
+_NAME_PARTS: tuple[ColumnKind, ...] = ("given_name", "middle_name", "family_name")
 
 
-@dataclass
-class Profile:
-    """A sample of one column."""
-
-    name: str
-    sample: pl.Series
-    region: str
-
-    @cached_property
-    def values(self) -> pl.Series:
-        """In lower case, without blanks and fillers."""
-        values = self.sample.drop_nulls().alias("value").to_frame().filter(~is_filler(pl.col("value")))
-        return values["value"].str.slice(0, 1000).str.to_lowercase()
-
-    @cached_property
-    def hints(self) -> set[ColumnKind]:
-        spaced = (
-            re.sub(r"[\W_]+", " ", re.sub(r"([a-z])([A-Z])|([a-zA-Z])(\d)", r"\1\3 \2\4", self.name)).lower().strip()
-        )
-        return {kind for kind, pattern in _HINTS.items() if re.search(pattern, spaced)}
-
-    @cached_property
-    def words(self) -> pl.Series:
-        return pl.Series(words(self.values))
-
-    @cached_property
-    def vocabulary(self) -> set[str]:
-        return set(self.words.str.split(" ").explode())
-
-    @cached_property
-    def length(self) -> float:
-        """The mean number of words."""
-        return _mean(self.words.str.count_matches(" ", literal=True)) + 1
-
-    @cached_property
-    def uniqueness(self) -> float:
-        return self.values.n_unique() / max(len(self.values), 1)
-
-    @cached_property
-    def given_names(self) -> float:
-        """The share of values that start with a known given name."""
-        first = parse_name(self.values)["name"].str.extract(r"^(\w+)")
-        return _mean(first.is_in(known_given_names()).fill_null(False))
-
-    @cached_property
-    def date_order(self) -> DateOrder:
-        """As the column settles it, or else as the region writes dates."""
-        try:
-            days = parse_days(self.values, None)
-        except UnclearOrder:
-            return "mdy" if self.region in _DAY_FIRST_REGIONS_EXCEPT else "dmy"
-        return "dmy" if days.equals(parse_days(self.values, "dmy")) else "mdy"
-
-    def share(self, pattern: str) -> float:
-        return _mean(self.values.str.contains(pattern))
-
-
-def infer_kind(column: Profile) -> ColumnKind | None:
-    """None for a column that says nothing of who a record is: an empty one, or a row number."""
+def infer_kind(column: Profile) -> ColumnKind:
+    """Return a column's kind. It is "ignore" for one that is empty, numbers the rows, or says when they were made."""
     if column.values.is_empty() or _numbers_the_rows(column):
-        return None
-    if column.share(r"\S@\S+\.\w") > 0.6:
+        return "ignore"
+    if column.share(r"\S@\S+\.\w") > 0.6 > column.share("://"):
         return "email"
-    if _mean(column.values.is_in(_GENDERS)) > 0.8 and column.share("^[mfw]") > 0.5:
+    if mean(generation_of(column.words).is_not_null()) > 0.7 and column.share(r"^[js]") + ("suffix" in column.hints):
+        return "suffix"
+    if mean(sex_of(column.words).is_not_null()) > 0.7 and column.values.n_unique() <= 20:
         return "gender"
-    if kind := _date_kind(column):
+    if column.share(r"^\S+\.[a-z]{2,}(/|$)") > 0.6 and mean(web_address(column.values).is_not_null()) > 0.6:
+        return "url"
+    if kind := _coordinate_kind(column) or _date_kind(column):
         return kind
-    if column.share(r"\d") > 0.7 and column.share(r"[a-z]{3}.*\s|\s.*[a-z]{3}") < 0.3:
-        return _code_kind(column)
-    return _worded_kind(column)
+    if column.share(r"\d") > 0.7 and column.share(r"\pL{3}.*\s|\s.*\pL{3}|[^\x00-\x7f]{3}") < 0.3:
+        return _digits_kind(column)
+    return _name_kind(column) or _words_kind(column)
+
+
+def holds_times(column: Profile) -> bool:
+    """Test for dates or times of any sort but birth."""
+    return _date_kind(column) in ("date", "ignore")
 
 
 def _numbers_the_rows(column: Profile) -> bool:
-    if column.uniqueness < 1 or len(column.values) < max(len(column.sample), 2) or column.hints - {"id_number"}:
+    if column.uniqueness < 1 or len(column.values) < max(len(column.sample), 2):
         return False
     if re.fullmatch(r"(\w*(row|record|rec|unique)[ _]?)?(id|uuid|guid|index|row|key)", column.name.lower()):
         return True
     numbers = column.values.str.extract(r"^[a-z_ -]*(\d{1,18})$").cast(pl.Int64)
-    return not numbers.has_nulls() and numbers.sort().diff().median() == 1
+    return column.hints <= {"id_number"} and not numbers.has_nulls() and numbers.sort().diff().median() == 1
+
+
+def _coordinate_kind(column: Profile) -> ColumnKind | None:
+    """Return the kind of a column of degrees. With no hint that is "latitude", until its partner is found."""
+    if (
+        column.share(r"\.\d{3,}\D+\d+\.\d{3}") > 0.6
+        and mean(parse_location(column.values)["value"].is_not_null()) > 0.6
+    ):
+        return "location"
+    if mean(column.numbers.abs() <= 360) < 0.9 or column.share(r"[.,]\d") < 0.4:
+        return None
+    if "longitude" in column.hints:
+        return "longitude"
+    return "latitude" if "latitude" in column.hints or (column.share(r"[.,]\d{4}") > 0.5 and not column.hints) else None
 
 
 def _date_kind(column: Profile) -> ColumnKind | None:
     if column.share(r"\d.*\d") < 0.7 or column.hints & {"phone", "postcode"}:
         return None
     years = parse_days(column.values, column.date_order).dt.year()
-    if _mean(years.is_between(1000, 2100).fill_null(False)) < 0.7:
+    is_date = mean(years.is_between(1000, 2100)) >= 0.7
+    if "timestamp" in column.hints and (is_date or column.share(r"^1\d{9}(\d{3})*(\.\d+)?$") > 0.9):
+        return "ignore"
+    if not is_date:
         return None
     if "birth_date" in column.hints:
         return "birth_date"
-    spread = years.quantile(0.9) - years.quantile(0.1)  # type: ignore[operator]
-    is_long_ago = spread > 20 or _mean(years.drop_nulls() < 2005) > 0.5
-    return "birth_date" if is_long_ago and "date" not in column.hints else "date"
+    if column.share(r"\d:\d\d:(0[1-9]|[1-5]\d)") > 0.5 and "occasion" not in column.hints:
+        return "ignore"  # only a machine notes the second
+    return "birth_date" if "date" not in column.hints and (are_births(column) or mean(years < 2005) > 0.5) else "date"
 
 
-def _code_kind(column: Profile) -> ColumnKind:
-    """Of values that are mostly digits."""
-    for kind in ("phone", "postcode", "number"):
-        if kind in column.hints:
-            return kind
-    digits = column.values.str.count_matches(r"\d")
-    if column.share(r"^(1[5-9]|20)\d\d(\.0)?$") > 0.9:
-        return "category"  # a year
-    if "id_number" in column.hints and column.uniqueness > 0.1:
+def are_births(column: Profile) -> bool:
+    """Test for dates that are spread over a generation or more."""
+    years = parse_days(column.values, column.date_order).dt.year()
+    return (years.quantile(0.9) or 0) - (years.quantile(0.1) or 0) > 20
+
+
+def _digits_kind(column: Profile) -> ColumnKind:
+    """Return the kind of a column whose values are mostly digits."""
+    hinted: tuple[ColumnKind, ...] = ("house_number", "phone", "postcode", "number")
+    if kind := next((kind for kind in hinted if kind in column.hints), None):
+        return kind
+    if kind := _date_part(column):
+        return kind
+    if "unit" in column.hints and column.length < 2.5:
+        return "unit"
+    first = column
+    if column.share(_LIST) > 0.1:
+        first = Profile(
+            column.name, split_cells(column.values.str.replace(r"\*.*", ""), True).list.first(), column.region
+        )
+        if first.uniqueness < 0.5 and column.share(_LIST) > 0.3:
+            return "list"
+    if "id_number" in column.hints and first.uniqueness > 0.1:
         return "id_number"
-    punctuated = column.values.str.contains(r"^\+|\(|\d{3}[ .-]\d{3,4}([ .-]\d{3,4})?$") & digits.is_between(7, 15)
-    if _mean(punctuated) > 0.4 and column.share(_POSTCODE) < 0.5 and column.share(r"^\d{3}-\d\d-\d{4}$") < 0.3:
+    digits = first.values.str.count_matches(r"\d")
+    punctuated = first.values.str.contains(r"^\+|\(|\d{3}[ .-]\d{3,4}([ .-]\d{3,4})?$") & digits.is_between(7, 15)
+    if mean(punctuated) > 0.4 and first.share(_POSTCODE) < 0.5 and first.share(r"^\d{3}-\d\d-\d{4}$") < 0.3:
         return "phone"
-    if column.share(_POSTCODE) > 0.6 or (column.share(r"^\d{4}$") > 0.9 and column.uniqueness < 0.6):
+    if first.share(_POSTCODE) > 0.6 or (first.share(r"^\d{4}$") > 0.9 and first.uniqueness < 0.6):
         return "postcode"
-    if column.share(_NUMBER) > 0.8 and column.share(r"[$€£¥%]|[.,]\d\d?$") > 0.3:
+    if column.share(_NUMBER) > 0.8 and column.share(r"[$€£¥%]|[.,]\d\d?$|^-?\d+\.\d+$") > 0.3:
         return "number"
-    return "id_number" if _mean(column.values.str.len_chars()) >= 5 and column.uniqueness > 0.1 else "category"
+    if mean(first.values.str.len_chars()) >= 5 and first.uniqueness > 0.1:
+        return "id_number"
+    return "category"
 
 
-def _worded_kind(column: Profile) -> ColumnKind:
-    hints, length = column.hints, column.length
-    name_parts = hints & {"given_name", "middle_name", "family_name"}
-    if len(name_parts) == 1 and length < 2.5:
-        return name_parts.pop()
-    if "organisation" in hints:
-        return "organisation"
-    on_a_street = _mean(abbreviated(column.values).str.contains(STREET_WORD))
-    if length < 14 and (on_a_street > 0.45 or column.share(r"^\d+[a-z]?,? \D") > 0.6):
-        return "address"
-    if column.values.n_unique() <= 20 and column.uniqueness < 0.25 and column.given_names < 0.5:
-        return "category"
-    if "address" in hints and column.share(r"\d") > 0.3:
-        return "address"
-    organisations = _mean(column.words.str.contains(_ORGANISATION_WORD))
-    if 1.6 < length < 4.2 and organisations < 0.15 and column.share(r",.*,|;| and ") < 0.2:
-        is_named = "name" in column.name.lower()
-        if "full_name" in hints or name_parts or column.given_names > (0.15 if is_named else 0.35):
+def _date_part(column: Profile) -> ColumnKind | None:
+    """Return "year", "month" or "day" for whole numbers that fill that range. `columns` finds the other two."""
+    numbers, distinct = column.numbers, column.numbers.n_unique()
+    if mean(numbers == numbers.round()) < 0.9:
+        return None
+    if mean(numbers.is_between(1500, 2100)) > 0.9:
+        return "year"
+    if mean(numbers.is_between(1, 12)) > 0.95 and (
+        "month" in column.hints or (distinct > 9 and "day" not in column.hints)
+    ):
+        return "month"
+    is_day = bool(column.hints & {"day", "birth_date"}) or distinct > 20
+    return "day" if is_day and mean(numbers.is_between(1, 31)) > 0.95 else None
+
+
+def _name_kind(column: Profile) -> ColumnKind | None:
+    """Return the kind of a column that holds people's names or parts of them, or else None."""
+    hints, length = column.hints, mean(column.names.str.count_matches(" ", literal=True)) + 1
+    parts = [kind for kind in _NAME_PARTS if kind in hints]
+    if hints & {"place", "organisation", "title", "address"} and not (parts and length < 2.5 and "place" not in hints):
+        return None
+    if len(parts) == 1 and length < 2.5:
+        return parts[0]
+    if column.share(r"\d") > 0.3 or column.share(r",.*,|;|\||\*") > 0.2 or column.organisations > 0.15:
+        return None
+    is_named = bool(hints & {"name", "nickname"})
+    if column.share(_EAST_ASIAN_NAME) > 0.7 and ("full_name" in hints or column.family_names > 0.5):
+        return "full_name"
+    if 1.6 < length < 4.4 and column.share(" and | & ") < 0.3:
+        looks_named = column.given_names > (0.15 if is_named else 0.35) or column.family_first
+        looks_named &= column.given_names > 0.6 or column.trade_words < 0.3
+        if "full_name" in hints or parts or looks_named:
             return "full_name"
-    if length <= 1.6 and column.given_names > 0.35:
-        return "given_name"
-    if organisations > 0.15 and length < 10:
+    return "given_name" if length <= 1.6 and column.given_names > max(0.35, column.family_names) else None
+
+
+def _words_kind(column: Profile) -> ColumnKind:
+    """Return the kind of a column of words that are not people's names."""
+    hints, length, numbered = column.hints, column.length, column.share(r"\d")
+    if "organisation" in hints and not hints & {"address", "place"}:
         return "organisation"
-    return "word" if length < 1.8 or column.uniqueness < 0.08 or (length < 3 and column.uniqueness < 0.5) else "text"
-
-
-def _mean(values: pl.Series) -> float:
-    return float(values.cast(pl.Float64).mean() or 0)  # type: ignore[arg-type]
+    if ("unit" in hints and length < 2.5) or column.share(r"^(apt|apartment|flat|suite|ste|unit|#)\W*\w{1,4}$") > 0.6:
+        return "unit"
+    is_varied = numbered > 0.3 or (column.organisations < 0.15 and column.uniqueness > 0.1 and length < 4)
+    on_a_street = mean(has_street_word(column.values)) > 0.45 and is_varied
+    if length < 25 and ((on_a_street and (length < 14 or numbered > 0.8)) or column.share(r"^\d+[a-z]?,? \D") > 0.6):
+        return "address"
+    if column.values.n_unique() <= 20 and column.uniqueness < 0.25 and not hints & {"name", "title"}:
+        return "category"
+    if "address" in hints and (numbered > 0.3 or (length > 2.5 and column.uniqueness > 0.5)):
+        return "address"
+    if column.share(_LIST) > 0.3:
+        return "list"
+    if column.organisations > (0.15 if length < 4.5 else 0.55) and length < 10 and not hints & {"place", "title"}:
+        return "organisation"
+    is_short = length < 1.8 or column.uniqueness < 0.08 or (length < 3 and column.uniqueness < 0.5)
+    return "word" if is_short or ("place" in hints and length < 4) else "text"

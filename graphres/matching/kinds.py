@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from graphres.model.matching import MatchField
-from graphres.model.terms import FieldKind
+from graphres.model.terms import ColumnKind, FieldKind
 
 TEXT_STEPS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)  # of cosine similarity
 
@@ -44,6 +44,7 @@ KINDS: dict[FieldKind, Kind] = {
         },
         alike=3,
     ),
+    "middle_name": Kind({"exact": (0.6, 0.04), "initial or typo": (0.35, 0.05), "different": (0.05, 0.91)}),
     "family_name": Kind(
         {
             "exact": (0.82, 0.002),
@@ -74,6 +75,17 @@ KINDS: dict[FieldKind, Kind] = {
         }
     ),
     "postcode": Kind({"exact": (0.8, 0.005), "near": (0.07, 0.03), "different": (0.13, 0.965)}),
+    "location": Kind(
+        {
+            "exact": (0.4, 1e-5),
+            "within 30 m": (0.25, 2e-5),
+            "within 200 m": (0.15, 2e-4),
+            "within 1 km": (0.1, 0.002),
+            "within 10 km": (0.07, 0.03),
+            "different": (0.03, 0.968),
+        }
+    ),
+    "url": Kind({"exact": (0.7, 1e-5), "same site": (0.15, 0.002), "different": (0.15, 1.0)}),
     "word": Kind(
         {"exact": (0.78, 0.02), "typo": (0.06, 0.001), "similar": (0.03, 0.005), "different": (0.13, 0.974)}, alike=2
     ),
@@ -86,17 +98,31 @@ KINDS: dict[FieldKind, Kind] = {
     ),
     "organisation": _text(1e-5),
     "text": _text(1e-5),
+    "list": _text(1e-3),
+    "row": _text(1e-5),  # has no weight of its own: see `whole_row`
 }
+NAME_KINDS = ("given_name", "middle_name", "family_name")
+NAME_COLUMN_KINDS = (*NAME_KINDS, "full_name", "other_name", "suffix")
 PERSONAL_KINDS = ("email", "phone", "id_number")  # one value should be one entity's
-TELLING_KINDS = (*PERSONAL_KINDS, "birth_date", "address", "organisation", "text")
+SET_KINDS = (*PERSONAL_KINDS, "url")  # a cell may hold several values, and any one in common is an agreement
+TITLE_KINDS = ("organisation", "text")  # may be what a thing is called
+TEXT_KINDS = (*TITLE_KINDS, "list")  # compared by their words and trigrams
+KEY_KINDS = (*SET_KINDS, "birth_date", "address", "location")  # few entities should share a value
+IDENTIFYING_KINDS = (*KEY_KINDS, *TITLE_KINDS, "given_name", "family_name", "code")
 INCIDENTAL_KINDS = ("category", "date", "number")
-TEXT_KINDS = ("organisation", "text")
+# The kinds of field whose value may be spread over several columns, and the kinds of those columns.
+PARTS_OF: dict[str, tuple[ColumnKind, ...]] = {
+    "birth_date": ("birth_year", "birth_month", "birth_day"),
+    "date": ("year", "month", "day"),
+    "location": ("latitude", "longitude"),
+    "address": ("address", "house_number", "unit"),
+}
 
 
-def telling_texts(fields: list[MatchField]) -> list[MatchField]:
-    """The text fields, from the one that best says what a record is: not an essay, a single word or a list of people,
-    but well filled and seldom repeated."""
-    texts = [field for field in fields if field.kind in TEXT_KINDS and field.filled > 0.2]
-    return sorted(
-        texts, key=lambda one: (one.words > 25, one.words < 2, one.names > 0.15, -round(one.filled, 1), one.typical)
-    )
+def different(field: MatchField) -> int:
+    """Return a field's last level, of no agreement."""
+    return len(KINDS[field.kind].levels) - 1
+
+
+def title_of(fields: list[MatchField]) -> MatchField | None:
+    return next((field for field in fields if field.is_title), None)

@@ -10,14 +10,14 @@ from graphres.core.frames import in_parallel
 from graphres.matching.blocking import MAX_BLOCK, PAIRS, Blocks, block_of
 from graphres.matching.score import Array
 
-MAX_KEYS = 20  # the most telling keys are tried alone and in twos
+MAX_KEYS = 20  # the most varied keys are tried alone and in twos
 MAX_RULES = 16
 SPARE_RULES = 4  # at least this many, for the matches of days to come
 WORTHWHILE = 0.0005  # a rule must add this share of the matches
 
 
 def budget(rows: int) -> int:
-    """Pairs to compare in a full run."""
+    """Return how many pairs to compare in a full run."""
     return 1_000_000 + 3 * rows
 
 
@@ -30,7 +30,7 @@ class Candidate:
 
 
 def candidates(hashes: pl.DataFrame, scale: float) -> list[Candidate]:
-    """Every rule of one or two keys, cheapest first. A block of the sample is `scale` times larger in the whole."""
+    """Return every rule of one or two keys, cheapest first. A sample's block is `scale` times larger in the whole."""
 
     def candidate(*rule: str) -> Candidate:
         block = block_of(hashes, list(rule))
@@ -62,7 +62,7 @@ def candidates(hashes: pl.DataFrame, scale: float) -> list[Candidate]:
 
 
 def training_pairs(found: list[Candidate], limit: int) -> pl.DataFrame:
-    """The pairs of as many rules as fit within `limit`. Many rules find the same matches, so they are counted once."""
+    """Return the distinct pairs of as many rules as fit within `limit`."""
     frames, total = [pl.DataFrame(schema=PAIRS)], 0
     for one in found:
         if total + one.pairs > limit:
@@ -78,7 +78,7 @@ def training_pairs(found: list[Candidate], limit: int) -> pl.DataFrame:
 def choose_rules(
     found: list[Candidate], matches: pl.DataFrame, chances: Array, rows: int, scale: float
 ) -> list[list[str]]:
-    """Greedy set cover of the `matches`, each counted at its chance of being one, by gain for cost."""
+    """Choose rules greedily, by gain for cost, to cover the `matches`. Each counts at its chance of being one."""
     covers = [
         (one.block.gather(matches["a"]) == one.block.gather(matches["b"])).fill_null(False).to_numpy() for one in found
     ]

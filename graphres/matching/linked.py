@@ -15,9 +15,9 @@ import polars as pl
 
 from graphres.core.frames import among, both_ways, places_in
 from graphres.matching import blocking, related
-from graphres.matching.candidates import SILENT, Scorer
-from graphres.matching.compare import Compared
+from graphres.matching.candidates import Scorer
 from graphres.matching.score import Array, identifying, is_ambiguous
+from graphres.matching.weigh import Weighed
 from graphres.model.graph import ENDS, MATCHES
 from graphres.model.matching import Linkage
 
@@ -40,14 +40,15 @@ class Linked:
 
 
 def weigh_references(scorer: Scorer, matches: pl.DataFrame, references: pl.DataFrame, labels: pl.DataFrame) -> Linked:
-    """`references` is (src, dst, relation), and `labels` is (vid, label): the entity that each record is of.
+    """Score a type's pairs again, with the entities that their records refer to as evidence.
 
+    `references` is (src, dst, relation), and `labels` is (vid, label): the entity that each record is of.
     The model's `linkage` is estimated if it has none.
     """
     near = _neighbours(scorer.features["vid"], references, labels)
     pairs = pl.concat([scorer.candidates(), matches.select(ENDS), _with_a_neighbour_in_common(scorer, near)]).unique()
     pairs = related.possible(pairs, scorer.features, scorer.duplicate_free).sort(ENDS)
-    facts = scorer.batches(pairs, lambda odds, by_field, compared: _facts(scorer, odds, by_field, compared))
+    facts = scorer.batches(pairs, lambda weighed: _facts(scorer, weighed))
     pairs = pairs.hstack(pl.concat(facts)) if facts else pairs.with_columns(odds=0.0, ambiguous=False, alone=False)
     pairs = pairs.filter(pl.col("odds") > HOPELESS / 1000)
     overlaps = {
@@ -60,9 +61,9 @@ def weigh_references(scorer: Scorer, matches: pl.DataFrame, references: pl.DataF
     affinity = pl.Series(np.round(1000 / STEP * sum(map(np.log, ratios), np.zeros(pairs.height))) * STEP).cast(pl.Int64)
     listed = places_in(_listed_together(scorer, references), pairs.select(ENDS)).is_not_null()
     scored = scorer.score(pairs.select(*ENDS, affinity=pl.when(listed).then(LISTED_TOGETHER).otherwise(affinity)))
-    ends = both_ways(scored.filter(pl.col("score") >= 0))["src"]
-    matters = among("src", ends) & among("dst", ends) & (pl.col("telling") != SILENT)
-    kept = scored.filter(matters).select(*ENDS, score="telling")
+    ends = both_ways(scored.filter(pl.col("score") >= scorer.cut))["src"]
+    matters = among("src", ends) & among("dst", ends) & pl.col("evidence").is_not_null()
+    kept = scored.filter(matters).select(*MATCHES)
     return Linked(
         pl.concat([matches.join(scored, on=ENDS, how="anti"), kept]).select(*MATCHES),
         scored.filter(pl.col("affinity") != 0).select(*ENDS, "affinity"),
@@ -70,14 +71,14 @@ def weigh_references(scorer: Scorer, matches: pl.DataFrame, references: pl.DataF
 
 
 def by_value(labels: pl.DataFrame, scorer: Scorer) -> pl.DataFrame:
-    """For a type that is not resolved yet: records that say the same of who they are count as one neighbour."""
+    """Give one label to the records of a type not yet resolved that say the same of who they are."""
     columns = [scorer.model.fields[at].column for at in identifying(scorer.model)]
     named = scorer.features.filter(pl.any_horizontal(pl.col(columns).is_not_null())).join(labels, on="vid")
     return labels.update(named.select("vid", pl.col("label").min().over(columns)), on="vid")
 
 
 def _neighbours(records: pl.Series, references: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """(vid, path, neighbour, holders): the last is how many records have that neighbour by that path."""
+    """Return (vid, path, neighbour, holders): the last is how many records have that neighbour by that path."""
     way = pl.when(pl.int_range(pl.len()) < references.height).then(pl.lit(">")).otherwise(pl.lit("<"))
     edges = both_ways(references).select(*ENDS, path=way + pl.col("relation"))
     edges = edges.join(labels.rename({"vid": "dst", "label": "neighbour"}), on="dst")
@@ -91,14 +92,14 @@ def _neighbours(records: pl.Series, references: pl.DataFrame, labels: pl.DataFra
 
 
 def _with_a_neighbour_in_common(scorer: Scorer, near: pl.DataFrame) -> pl.DataFrame:
-    """The pairs that point at one small entity; and those that share a neighbour and a block that is over the cap."""
+    """Return the pairs that point at one small entity, or that share a neighbour and a block over the cap."""
     spokes = [
         near.filter(pl.col("path").str.contains(_POINTS), pl.col("holders") <= SMALL)
         .unique(["neighbour", "vid"])
         .select(centre="neighbour", end="vid")
     ]
     for blocks in scorer.blocks:
-        rows = blocks.rows.filter(among("a", blocks.left_out))
+        rows = blocks.crowded
         crowd = (
             rows.select("block", vid=scorer.features["vid"].gather(rows["a"]))
             .join(near, on="vid")
@@ -114,14 +115,15 @@ def _listed_together(scorer: Scorer, references: pl.DataFrame) -> pl.DataFrame:
     return related.pairs_around(spokes, SMALL).select(ENDS).unique()
 
 
-def _facts(scorer: Scorer, odds: Array, by_field: Array, compared: Compared) -> pl.DataFrame:
-    """`alone`: no third record has a value on which they agree."""
+def _facts(scorer: Scorer, weighed: Weighed) -> pl.DataFrame:
+    """Return each pair's log-`odds`, whether it is `ambiguous`, and whether it is `alone` in having some value."""
+    compared, odds, by_field = weighed.compared, weighed.unsupervised, weighed.by_field
     is_alone = ((compared.levels == 0) & (compared.counts <= 2.5)).any(axis=0)
     return pl.DataFrame({"odds": odds, "ambiguous": is_ambiguous(scorer.model, by_field), "alone": is_alone})
 
 
 def _overlap(pairs: pl.DataFrame, near: pl.DataFrame, rows: int) -> Array:
-    """sum(1 / f) / k for each pair, by one path; 1, which says nothing, if either record has no neighbour by it."""
+    """Return sum(1 / f) / k for each pair by one path; or 1, which says nothing, if a record has no such neighbour."""
     rarity = _UNIT * max(rows - 1, 20) // (pl.col("holders") - 1)
     shared = near.filter(pl.col("holders") > 1).select("vid", "neighbour", rarity=rarity)
     sizes = near.group_by("vid").agg(k=pl.len().cast(pl.Float64))
@@ -158,8 +160,10 @@ def _usual(path: str) -> float:
 
 
 def _estimate(pairs: pl.DataFrame, overlaps: dict[str, Array]) -> Linkage:
-    """By EM, over the pairs that their fields make likely. Of those that have only a name in common, which others have
-    too, the `share` that are one entity is estimated as well."""
+    """Estimate each path's sharing by EM, over the pairs that their fields make likely.
+
+    Of those that have only a name in common, which others have too, the `share` that are one entity is estimated too.
+    """
     is_likely = (pairs["odds"] > 0).to_numpy()
     pairs, overlaps = pairs.filter(is_likely), {path: overlap[is_likely] for path, overlap in overlaps.items()}
     is_doubted, odds = (

@@ -19,13 +19,13 @@ MAX_POOL = 200_000
 
 
 def described(scorer: Scorer, pairs: pl.DataFrame) -> Array:
-    """The classifier's inputs for these pairs. The first column is the unsupervised score."""
-    rows = scorer.batches(pairs, lambda odds, by_field, _: inputs(odds, by_field))
+    """Return the classifier's inputs for these pairs. The first column is the unsupervised score."""
+    rows = scorer.batches(pairs, lambda weighed: inputs(weighed.unsupervised, weighed.by_field))
     return np.vstack([np.empty((0, 1 + 2 * len(scorer.model.fields))), *rows])
 
 
 def strata_of(rows: Array) -> pl.Series:
-    """Exact: a match in which no field disagrees. High: any other sure match. Low: an unsure pair."""
+    """Name each pair's stratum. Exact: a match with no field against. High: another sure match. Low: unsure."""
     score, disagrees = rows[:, 0], (rows[:, 1:] < 0).any(axis=1)
     number = np.select([(score >= SURE) & ~disagrees, score >= SURE, score > -SURE], [0, 1, 2], 3)
     return pl.Series("stratum", STRATA).gather(number)
@@ -41,7 +41,7 @@ class Pool:
         its answer would change nothing, and would teach that a good score can mean no."""
         pairs = self.scorer.score(self.scorer.candidates())
         for mine, theirs in (ENDS, ENDS[::-1]):
-            for source in self.scorer.duplicate_free:
+            for source in self.scorer.model.duplicate_free or self.scorer.duplicate_free:
                 vids = self.scorer.features.filter(source=source)["vid"].implode()
                 rival = pl.col("score").filter(pl.col(theirs).is_in(vids)).max().over(mine)
                 pairs = pairs.with_columns(
@@ -60,7 +60,7 @@ class Pool:
         return Examples(described(self.scorer, answered), answered["same"].to_numpy(), self.rows)
 
     def pick(self, labels: pl.DataFrame, count: int) -> pl.DataFrame:
-        """The next pairs to ask about, with their `stratum`, given the (src, dst, same) labels so far.
+        """Return the next pairs to ask about, with their `stratum`, given the (src, dst, same) labels so far.
 
         A few come from each stratum; then those that the labels so far leave least sure, no record twice if it can
         be helped.

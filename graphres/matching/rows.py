@@ -9,11 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from graphres.matching import blocking
-from graphres.matching.candidates import Scorer, scores_of
-from graphres.matching.compare import Compared, Features, compare_rows
-from graphres.matching.score import Array, log_odds, ratios
+from graphres.matching.candidates import Scorer
+from graphres.matching.compare import Features, compare_rows
+from graphres.matching.weigh import Weighed, weigh
 
 NEAREST = 20  # records that share most of a text's rare words
+OF_A_CROWD = 3  # records of a block over the cap: enough to find an entity that fills it
 
 Block = tuple[str, int]  # the number of a rule or the name of a text field, and a hash
 
@@ -32,31 +33,20 @@ class Index:
         return self._rows[self._hashes.searchsorted(sought) : self._hashes.searchsorted(sought, "right")]
 
 
-@dataclass(frozen=True)
-class Weighed:
-    compared: Compared
-    by_field: Array
-    unsupervised: Array  # log-odds
-    scores: dict[str, NDArray[np.int64]]
-
-
 @dataclass
 class RowScorer:
     batch: Scorer
 
     def weigh(self, row: Features, others: Sequence[Features], affinity: float = 0) -> Weighed:
-        model = self.batch.model
-        compared = compare_rows(model.fields, model.rows, self._blanked(row), [*map(self._blanked, others)])
-        compared = replace(compared, affinity=np.full(len(others), affinity))
-        by_field = ratios(model, compared)
-        unsupervised = log_odds(model, by_field, compared.levels, compared.affinity)
-        return Weighed(compared, by_field, unsupervised, scores_of(model, unsupervised, by_field, compared))
+        model, blanked = self.batch.model, [self._blanked(one) for one in (row, *others)]
+        compared = compare_rows(model.fields, model.rows, blanked[0], blanked[1:], model.duplicate_free)
+        return weigh(model, replace(compared, affinity=np.full(len(others), affinity)))
 
     def blocks(self, row: Features) -> list[Block]:
-        """The record's block under each rule; and, where the model seeks neighbours, one for each of its words."""
+        """Return the record's blocks under each rule; and, if the model seeks neighbours, one for each of its words."""
         model = self.batch.model
         found = blocking.blocks_of_row(model.fields, model.rules, row)
-        blocks = [(str(rule), block) for rule, block in enumerate(found) if block is not None]
+        blocks = [(str(rule), block) for rule, own in enumerate(found) for block in own]
         for name in model.neighbours:
             blocks += [(f":{name}", word) for word in set(blocking.hashes_of(*(row[f":{name}"] or "").split()))]
         return blocks
@@ -77,22 +67,24 @@ class RowScorer:
     @cached_property
     def overly_common_values(self) -> dict[str, set[str]]:
         """The values of each column that so many records hold that they count as blank."""
-        return {name: set(self.batch.features[name].gather(one.left_out)) for name, one in self.batch.values.items()}
+        columns = ((self.batch.features[name], hashes) for name, hashes in self.batch.overly_common.items())
+        return {
+            one.name: set(one.filter(blocking.hashed(one).is_in(hashes.implode())).unique()) for one, hashes in columns
+        }
 
     def _blanked(self, row: Features) -> Features:
         return {**row, **{name: None for name, values in self.overly_common_values.items() if row[name] in values}}
 
 
 def worth_comparing(blocks: Iterator[tuple[Block, Sequence[int]]]) -> set[int]:
-    """The records of each block that is not over the cap; but of those that share words, only the nearest."""
+    """Return the records of each block, or a few if it is over the cap; but of those that share words, the nearest."""
     found: set[int] = set()
     nearness: dict[int, float] = {}
     for (name, _), records in blocks:
-        if len(records) >= blocking.MAX_BLOCK:
-            continue
+        is_over_cap = len(records) >= blocking.MAX_BLOCK
         if not name.startswith(":"):
-            found.update(records)
+            found.update(records[:OF_A_CROWD] if is_over_cap else records)
             continue
-        for record in records:
+        for record in () if is_over_cap else records:
             nearness[record] = nearness.get(record, 0) + 1 / len(records)
     return found.union(sorted(nearness, key=lambda record: (-nearness[record], record))[:NEAREST])

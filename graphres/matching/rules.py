@@ -23,7 +23,7 @@ def apply_rules(config: Config, scorers: dict[str, Scorer], evidence: pl.DataFra
 def ruled_fields(
     config: Config, scorers: dict[str, Scorer], match: str, *, strict: bool = True
 ) -> list[tuple[int, Rule, pl.DataFrame]]:
-    """Each rule of one sort, with its number, once for each type that it applies to. If `strict`, it must fit one."""
+    """Return each rule of one sort, with its number, for each type that it fits. If `strict`, it must fit one."""
     return [
         (number, rule, features)
         for number, rule in enumerate(config.rules, 1)
@@ -33,7 +33,7 @@ def ruled_fields(
 
 
 def forced(config: Config, rule: Rule, features: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """The must-links, and how many records were left out because too many share their values."""
+    """Return a rule's must-links, and how many records were left out because too many share their values."""
     key = [f":{name}" for name in rule.same]
     usable = features.filter(pl.len().over(key) <= config.max_records).select("vid", *key)
     pairs = usable.join(usable, on=key).filter(pl.col("vid") < pl.col("vid_right"))
@@ -57,7 +57,7 @@ def with_forbidden(
 
 
 def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer]) -> list[pl.DataFrame]:
-    """For each type that has all the rule's fields: vid, and those fields under the names that the rule uses."""
+    """Return `vid` and a rule's fields, under the names that it uses, for each type that has them all."""
     frames, known = [], set()
     for scorer in scorers.values():
         fields = scorer.model.fields
@@ -84,7 +84,7 @@ def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer
 
 
 def _connected(evidence: pl.DataFrame, vids: pl.Series) -> pl.DataFrame:
-    """The pairs of `vids` that a chain of evidence could bring together; in a larger group, its direct pairs."""
+    """Return the pairs of `vids` that a chain of evidence could bring together; in a larger group, its direct pairs."""
     groups = components(evidence).filter(among("vid", vids)).filter(pl.len().over("label") <= MAX_GROUP)
     pairs = groups.join(groups, on="label").filter(pl.col("vid") < pl.col("vid_right"))
     return pl.concat([pairs.select(ordered_ends("vid", "vid_right")), evidence]).unique()

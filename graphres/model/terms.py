@@ -10,8 +10,9 @@ Shared = Literal["most", "last", "first", "nobody"]
 DateOrder = Literal["dmy", "mdy"]
 
 
-FieldKind = Literal[
+ValueKind = Literal[
     "given_name",
+    "middle_name",
     "family_name",
     "gender",
     "birth_date",
@@ -21,12 +22,33 @@ FieldKind = Literal[
     "id_number",
     "address",
     "postcode",
+    "location",
+    "url",
     "word",
     "category",
     "number",
     "organisation",
     "text",
+    "list",
     "code",
 ]
+FieldKind = Literal[ValueKind, "row"]  # the last has all of a record's words
 
-ColumnKind = Literal[FieldKind, "full_name", "middle_name"]  # these two feed the given and family names
+# A column of one of these kinds holds a part of a field.
+PartKind = Literal[
+    "full_name",
+    "other_name",
+    "suffix",
+    "birth_year",
+    "birth_month",
+    "birth_day",
+    "year",
+    "month",
+    "day",
+    "house_number",
+    "unit",
+    "latitude",
+    "longitude",
+]
+
+ColumnKind = Literal[ValueKind, PartKind, "ignore"]

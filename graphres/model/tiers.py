@@ -23,6 +23,7 @@ WEAK = 7  # a weak identifier and a record or strong identifier
 WEAK_PAIR = 8  # two weak identifiers
 
 UNSCORED = 100  # a pair of records with no score counts this much against: 0.1 log-odds
+MOST_PAIRS = 100  # but only until so many pairs count: of two large clusters, few pairs are ever compared
 SCORE_SPAN = 2 * CERTAIN_SCORE  # no score is this far from any cut
 
 TIE_MODULUS = 1021  # as in cluster/choose: of equal edges, the best has the highest sum of vids, modulo this
@@ -41,6 +42,7 @@ PARAMS = {
     "WEAK": WEAK,
     "WEAK_PAIR": WEAK_PAIR,
     "UNSCORED": UNSCORED,
+    "MOST_PAIRS": MOST_PAIRS,
     "CERTAIN_SCORE": CERTAIN_SCORE,
     "SCORE_SPAN": SCORE_SPAN,
     "QUOTA": QUOTA,

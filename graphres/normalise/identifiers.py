@@ -18,8 +18,8 @@ from graphres.core.scalar import EagerValues, SingleValue, apply_plugin, fill_ga
 from graphres.normalise import placeholders
 from graphres.normalise.addresses import abbreviated
 from graphres.normalise.cells import joined, lists_among, split_cell
-from graphres.normalise.names import words
 from graphres.normalise.phones import phone
+from graphres.normalise.text import words
 
 MAX_ID_CHARS = 1_000
 MAX_ITEMS = 50  # identifiers in one cell. Each two make a link

@@ -1,8 +1,10 @@
 """Values that stand for "no value", and so must never link strangers."""
 
+from functools import cache
 from typing import Protocol
 
-from graphres.core.scalar import Values
+from graphres.core.scalar import Values, where
+from graphres.normalise.languages import as_written
 from graphres.normalise.word_lists import word_lists
 
 _LISTS = word_lists("placeholders")
@@ -20,7 +22,22 @@ def _letters_and_digits(text: Values) -> Values:
 
 def is_filler(text: Values) -> Values:
     """Test for a word such as "null" or "N/A", however it is written, or punctuation alone."""
-    return text.str.contains(r"^[\D]{0,24}$") & _letters_and_digits(text).is_in(_FILLERS) | (text == r"\N")
+    return _is_one_of(text, _FILLERS)
+
+
+def _is_one_of(text: Values, fillers: frozenset[str]) -> Values:
+    short = where(text.str.contains(r"^(?:[^\d@]{0,24}|\W{0,24})$"), text)
+    return _letters_and_digits(short).is_in(fillers).fill_null(False) | (text == r"\N")
+
+
+def is_filler_in_any_language(text: Values) -> Values:
+    """Test as `is_filler` does, and also for the likes of "unbekannt"."""
+    return _is_one_of(text, _fillers_of_all_languages())
+
+
+@cache
+def _fillers_of_all_languages() -> frozenset[str]:
+    return _FILLERS | {filler.replace(" ", "") for filler in as_written("fillers")}
 
 
 def is_placeholder(text: Values) -> Values:

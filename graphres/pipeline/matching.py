@@ -1,7 +1,7 @@
 """normalise, train and score: keeps each entity type's model, features and scores up to date."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import polars as pl
 
@@ -10,11 +10,14 @@ from graphres.core.frames import among, differing
 from graphres.executors import Dataset
 from graphres.matching.drift import drift, drift_sample
 from graphres.matching.features import build_features
+from graphres.matching.kinds import NAME_KINDS
 from graphres.matching.related import SHARING
+from graphres.matching.self_check import quality_of
 from graphres.model import schema
 from graphres.model.graph import MATCHES
 from graphres.model.manifest import fingerprint
-from graphres.model.matching import MatchField, Model, TypeModel
+from graphres.model.matching import METHOD, MatchField, Model, TypeModel
+from graphres.model.terms import PartKind
 from graphres.pipeline.members import Members
 from graphres.pipeline.rejected import send_rejected
 from graphres.pipeline.scoring import FeatureChange, RecordType, score_pairs
@@ -72,7 +75,20 @@ def match_records(run: Run, members: Members, labels: pl.DataFrame) -> Matched:
         for table in (schema.features, schema.faults, schema.scores):
             run.draft.drop(table(name))
     facts = {"compared": compared, "comparing_seconds": round(seconds, 3), "skipped_blocks": skipped}
+    facts |= {"quality": quality_of(model), "fields": _described_fields(model)}
     return Matched(model, scores, sharing, rejected, notices, facts)
+
+
+def _described_fields(model: Model) -> list[dict[str, Any]]:
+    """Return, for the run's report, each compared column with its kind and the field that it feeds."""
+    described = {}
+    fields = (field for one in model.types.values() for field in one.fields if field.kind != "row")
+    for field in sorted(fields, key=lambda field: field.kind != "code"):  # a title's own field outranks its code's
+        for column in field.columns:
+            name = "name" if field.kind in NAME_KINDS else field.name
+            kind = column.kind if column.kind in (*get_args(PartKind), *NAME_KINDS) else field.kind
+            described[column.source, column.name] = {"kind": kind, "field": name}
+    return [{"source": source, "column": column, **rest} for (source, column), rest in described.items()]
 
 
 def model_settings(config: Config, sources: list[str]) -> str:
@@ -84,7 +100,7 @@ def model_settings(config: Config, sources: list[str]) -> str:
         if one.model_fields_set - {"blend"}
     }
     of_sources = {name: config.sources[name].model_dump(include=used) for name in sources}
-    return fingerprint([of_sources, config.kinds, config.region, own])
+    return fingerprint([of_sources, config.kinds, config.region, own, config.words.model_dump(), METHOD])
 
 
 def _still_frozen(model: TypeModel | None, settings: str) -> TypeModel | None:

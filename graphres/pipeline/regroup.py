@@ -53,6 +53,7 @@ def regroup(
     count = members.filter(kind="record").height
     facts = {"members": members.height, "records": count, "identifiers": members.height - count}
     facts |= {"partitions": len(draft.layout(schema.MEMBERS).partitions), "shards": last.manifest.shards}
+    facts |= {key: last.manifest.report[key] for key in ("quality", "fields") if key in last.manifest.report}
     nothing = {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "notices": [], "skipped_blocks": []}
     return ranking, facts | nothing
 

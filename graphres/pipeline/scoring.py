@@ -13,15 +13,18 @@ from graphres.core.frames import among, both_ways, in_parallel
 from graphres.executors import NO_ROWS, Dataset
 from graphres.ledger import Tables
 from graphres.matching import blocking, related
-from graphres.matching.candidates import Scorer, rule_blocks, skipped_blocks, watched_fields
+from graphres.matching.candidates import Scorer, placeholder_hashes, rule_blocks, skipped_blocks, watched_fields
+from graphres.matching.drift import has_outgrown
 from graphres.matching.kinds import PERSONAL_KINDS
-from graphres.matching.train import row_hash
 from graphres.model import schema
 from graphres.model.graph import ENDS, MATCHES, NO_PAIRS
 from graphres.model.matching import TypeModel
+from graphres.pipeline.rivalry import weigh_rivals
 from graphres.pipeline.task import Run, Task
 from graphres.pipeline.vids import EVERYONE, VidSet
 from graphres.sources.graph import links_from
+
+_NO_CROWDS = pl.DataFrame(schema={"end": pl.Int64, "centre": pl.UInt64})
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class RecordType:
     name: str
     model: TypeModel
     rows: int
-    duplicate_free: set[str]  # among its sources
+    duplicate_free: set[str]  # those of its sources that are declared to be
 
     @property
     def features(self) -> schema.Table:
@@ -60,7 +63,7 @@ class _Blocked(NamedTuple):
 
     pairs: Dataset
     over_cap: dict[int, pl.DataFrame]  # (block, len) for each watched field, and then for each rule
-    crowded: Dataset  # the records in a rule's blocks that are over the cap
+    crowded: Dataset  # (end, centre) by end: each record in a rule's block that is over the cap, and that block
     crossed: VidSet  # the records of the blocks that have gone over the cap, or back under it
 
 
@@ -87,21 +90,45 @@ def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Datase
     candidates = blocked.pairs + (run.each(_pair_by_text, kind, run.draft) if focus and needs_all else NO_ROWS)
 
     watched = enumerate(watched_fields(kind.model))
-    placeholders = {one.column: blocked.over_cap[at]["block"] for at, one in watched if one.kind in PERSONAL_KINDS}
+    placeholders = {
+        one.column: placeholder_hashes(one, blocked.over_cap[at]["block"])
+        for at, one in watched
+        if one.kind in PERSONAL_KINDS
+    }
     comparison = _Comparison(kind, edited, placeholders)
-    first, compared, seconds = _score(run, comparison, candidates, NO_ROWS)
-    found, spokes, identifiers, copies = run.each(_find_matches, kind, first, focus, links, blocked.crowded)
-    others, sharing = run.each(_pair_related, spokes, identifiers, copies)
-    second, more, more_seconds = _score(run, comparison, others, found)
+    compared, seconds = 0, 0.0
+
+    def score(pairs: Dataset, exclude: Dataset) -> Dataset:
+        nonlocal compared, seconds
+        scores, count, time_taken = _score(run, comparison, pairs, exclude)
+        compared, seconds = compared + count, seconds + time_taken
+        return scores
+
+    first = score(candidates, NO_ROWS)
+    found = run.each(_keep_matches, kind, first, focus)
+    in_crowds, sure = NO_ROWS, found
+    if blocked.crowded:
+        in_crowds = score(run.each(_pair_within_crowds, run.each(_send_crowds, kind, blocked.crowded)), found)
+        least = related.SURE_IN_A_CROWD if has_outgrown(kind.model, kind.rows) else min(run.config.cut, 0)
+        sure += run.each(_keep_scores_from, least, in_crowds)
+    related_pairs, sharing = run.each(_pair_related, *run.each(_send_related, kind, sure, links))
+    others = score(related_pairs, sure)
     skipped = skipped_blocks(kind.model, kind.rows, [over["len"] for over in blocked.over_cap.values()])
-    scores = run.each(_write_scores, kind, found, second)
-    return Scored(scores, sharing, compared + more, seconds + more_seconds, skipped)
+    scores = run.each(_write_scores, kind, found, in_crowds + others, sure + others)
+    if kind.model.row and kind.model.duplicate_free:
+        scores = weigh_rivals(run, kind.features, kind.model.duplicate_free, scores)
+    return Scored(scores, sharing, compared, seconds, skipped)
 
 
 def _blocks_of(model: TypeModel, features: pl.DataFrame) -> list[pl.DataFrame]:
     """Return (a, block) for each watched field and then each rule: the vid of each record that has a block."""
-    values = in_parallel(lambda field: blocking.hashed(features[field.column]), watched_fields(model))
-    return [features.select(blocks, a="vid").drop_nulls() for blocks in [*values, *rule_blocks(model, features)]]
+    values = in_parallel(
+        lambda field: blocking.Blocks.of(blocking.hashed(features[field.column])), watched_fields(model)
+    )
+    return [
+        one.rows.with_columns(a=features["vid"].gather(one.rows["a"]))
+        for one in [*values, *rule_blocks(model, features)]
+    ]
 
 
 def _send_blocks(task: Task, kind: RecordType, change: FeatureChange) -> tuple[dict[int, Dataset], Dataset]:
@@ -121,14 +148,14 @@ def _pair_within_blocks(
     """Pair each record in `focus` with the others of its blocks."""
     watched, moved, no_vids = watched_fields(kind.model), task.read(moves), NO_PAIRS["src"]
 
-    def look_at(number: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series, pl.Series]:
+    def look_at(number: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, pl.Series]:
         found, is_rule = blocking.Blocks(task.read(blocks[number])), number >= len(watched)
         arrived, left = (moved.filter(number=number, gain=gain)["block"] for gain in (1, -1))
         has_cap = is_rule or watched[number].kind in PERSONAL_KINDS
         return (
             found.pairs(focus.vids).select(src="a", dst="b") if is_rule and focus else NO_PAIRS,
             found.skipped,
-            found.left_out if is_rule else no_vids,
+            found.crowded.select(end="a", centre="block") if is_rule else _NO_CROWDS,
             found.crossing(arrived, left) if has_cap and moved.height else no_vids,
         )
 
@@ -136,7 +163,7 @@ def _pair_within_blocks(
     return _Blocked(
         task.send(pl.concat([NO_PAIRS, *(pairs for pairs, *_ in results)]).unique(), "src"),
         {number: over_cap for number, (_, over_cap, *_) in enumerate(results)},
-        task.send(pl.concat([no_vids, *(crowded for *_, crowded, _ in results)]).unique().to_frame("vid"), "vid"),
+        task.send(pl.concat([_NO_CROWDS, *(crowded for *_, crowded, _ in results)]).unique(), "end"),
         task.vid_set(*(crossed for *_, crossed in results)),
     )
 
@@ -190,47 +217,61 @@ def _compare(
     kind, pairs = comparison.kind, task.read(unknown).sort("src")
     own = task.tables.scan(kind.features).filter(among("vid", pl.concat([pairs["src"], pairs["dst"]]).unique()))
     features, start = pl.concat([own, *task.pieces(remote_records)]).collect(), time.perf_counter()
-    scorer = Scorer(kind.model, features, kind.duplicate_free)
+    scorer = Scorer(kind.model, features, kind.duplicate_free, task.config.cut)
     scorer.overly_common = comparison.placeholders
-    scored = scorer.evidence(related.possible(pairs, features, kind.duplicate_free))
+    scored = scorer.score(related.possible(pairs, features, kind.duplicate_free)).select(*ENDS, score="evidence")
     return task.keep(scored), scored.height, time.perf_counter() - start
 
 
-def _find_matches(
-    task: Task, kind: RecordType, scored: Dataset, focus: VidSet, links: Dataset, crowded: Dataset
-) -> tuple[Dataset, Dataset, Dataset, Dataset]:
-    """Return the matches that blocking has found, in this run or before.
-
-    Also bring together the records that are related in other ways, each as an `end` at some `centre`: those that match
-    one record, those that share an identifier, and those that are identical though their blocks are over the cap.
-    """
+def _keep_matches(task: Task, kind: RecordType, scored: Dataset, focus: VidSet) -> Dataset:
+    """Return the matches that blocking has found, in this run or before."""
     kept = _valid_scores(task, kind, focus).filter("found").select(*MATCHES).collect()
-    found = pl.concat([kept, task.read(scored).filter(pl.col("score") >= 0)])
-    personal = task.config.types.keys() - task.config.household_types
-    identifiers = links_from(task.scan(links), personal, task.config.matched[kind.name])
-    copies = task.tables.scan(kind.features).filter(among("vid", task.read(crowded)["vid"]) if crowded else False)
-    return (
-        task.keep(found),
-        task.send(both_ways(found).select(centre="src", end="dst"), "centre"),
-        task.send(identifiers.select(centre="src", end="dst"), "centre"),
-        task.send(copies.select(centre=row_hash(kind.model.fields), end="vid"), "centre"),
+    return task.keep(pl.concat([kept, task.read(scored).filter(pl.col("score") >= min(task.config.cut, 0))]))
+
+
+def _send_crowds(task: Task, kind: RecordType, crowded: Dataset) -> Dataset:
+    """Bring together the records of each block that is over the cap, with the keys to sort them by."""
+    crowds, features = task.read(crowded), task.tables.scan(kind.features)
+    keys = features.filter(among("vid", crowds["end"])).select(end="vid", **related.sort_keys(kind.model.fields))
+    return task.send(crowds.join(keys.collect(), on="end"), "centre")
+
+
+def _pair_within_crowds(task: Task, crowds: Dataset) -> Dataset:
+    """Pair each record of a block that is over the cap with its neighbours in each order."""
+    rows = task.read(crowds)
+    return task.send(
+        pl.concat(related.pairs_in_order(rows, order) for order in ("forwards", "backwards")).unique(), "src"
     )
 
 
-def _pair_related(task: Task, matches: Dataset, identifiers: Dataset, copies: Dataset) -> tuple[Dataset, Dataset]:
+def _keep_scores_from(task: Task, least: int, scored: Dataset) -> Dataset:
+    return task.keep(task.read(scored).filter(pl.col("score") >= least))
+
+
+def _send_related(task: Task, kind: RecordType, scored: Dataset, links: Dataset) -> tuple[Dataset, Dataset]:
+    """Bring together the records that match one record, and those that share an identifier, as a `centre`'s `end`s."""
+    matches = both_ways(task.read(scored).filter(pl.col("score") >= task.config.cut))
+    personal = task.config.types.keys() - task.config.household_types
+    identifiers = links_from(task.scan(links), personal, task.config.matched[kind.name])
+    return (
+        task.send(matches.select(centre="src", end="dst"), "centre"),
+        task.send(identifiers.select(centre="src", end="dst"), "centre"),
+    )
+
+
+def _pair_related(task: Task, matches: Dataset, identifiers: Dataset) -> tuple[Dataset, Dataset]:
     """Return the pairs of related records; and (identifier, src, dst) for those that share one which is no hub."""
     sharing = related.pairs_around(task.read(identifiers), task.config.max_records).rename({"centre": "identifier"})
-    firsts = task.read(copies).select(src=pl.col("end").min().over("centre"), dst="end")
-    pairs = [
-        related.pairs_around(task.read(matches), related.MAX_MATCHES).select(ENDS),
-        sharing.select(ENDS),
-        firsts.filter(pl.col("src") != pl.col("dst")),
-    ]
-    return task.send(pl.concat(pairs).unique(), "src"), task.send(sharing, "src")
+    spokes = task.read(matches)
+    many = spokes.filter(pl.len().over("centre") > related.MAX_MATCHES)
+    # Each centre has an order of its own, so that together they cover many pairs.
+    shuffled = many.with_columns(order=pl.col("end").xor(pl.col("centre")))
+    pairs = [related.pairs_around(spokes, related.MAX_MATCHES), related.pairs_in_order(shuffled, "order"), sharing]
+    return task.send(pl.concat(each.select(ENDS) for each in pairs).unique(), "src"), task.send(sharing, "src")
 
 
-def _write_scores(task: Task, kind: RecordType, found: Dataset, others: Dataset) -> Dataset:
-    """Store the scores. Return those that say anything."""
-    scores = pl.concat([task.read(found).with_columns(found=True), task.read(others).with_columns(found=False)])
-    task.tables.put(schema.scores(kind.name), scores)
-    return task.keep(scores.drop_nulls("score").select(*MATCHES))
+def _write_scores(task: Task, kind: RecordType, found: Dataset, others: Dataset, counted: Dataset) -> Dataset:
+    """Store the scores that blocking `found` and the `others`. Return those of the `counted` that say anything."""
+    rest = task.read(others).unique(ENDS).with_columns(found=False)
+    task.tables.put(schema.scores(kind.name), pl.concat([task.read(found).with_columns(found=True), rest]))
+    return task.keep(task.read(counted).drop_nulls("score").select(*MATCHES))

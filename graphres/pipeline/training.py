@@ -12,6 +12,7 @@ from graphres.matching import train
 from graphres.matching.align import align_samples, sample_of
 from graphres.matching.candidates import Scorer
 from graphres.matching.fit import best_classifier
+from graphres.matching.frequencies import Tally, value_counts
 from graphres.matching.pool import Pool
 from graphres.model import schema
 from graphres.model.matching import Classifier, MatchField, TypeModel
@@ -33,9 +34,8 @@ def align_fields(run: Run, sizes: dict[str, int]) -> list[MatchField]:
 
 def train_model(run: Run, type_name: str, fields: list[MatchField], settings: str) -> TypeModel:
     """Fit a model to the records with the smallest vids, which are hashes, and to the counts of values in them all."""
-    surplus = run.each(_find_surplus_copies, run.each(_send_detailed_rows, type_name, fields))
-    counts, rows = run.each(_count_values, type_name, fields, surplus)
-    tallies, sample = run.each(_tally_and_sample, type_name, surplus, counts, rows)
+    counts, rows = run.each(_count_values, type_name, fields)
+    tallies, sample = run.each(_tally_and_sample, type_name, counts, rows)
     sample = sample.sort("vid").head(train.sample_size(rows))
     return train.train(fields, sample, list(tallies.values()), rows, run.config.duplicate_free_of(type_name), settings)
 
@@ -49,7 +49,7 @@ def relearn_classifier(run: Run, type_name: str, model: TypeModel, labels: pl.Da
 def whole_scorer(run: Run, type_name: str, model: TypeModel) -> Scorer:
     """Return a scorer that holds all of a type's records, for the work that cannot be partitioned."""
     features = run.draft.scan(schema.features(type_name)).sort("vid").collect()
-    return Scorer(model, features, run.config.duplicate_free_of(type_name))
+    return Scorer(model, features, run.config.duplicate_free_of(type_name), run.config.cut)
 
 
 def _ids_of(whole: Tables, source: str, partition: Partition) -> pl.LazyFrame:
@@ -71,40 +71,21 @@ def _records_with_ids(task: Task, source: str, ids: pl.Series) -> pl.DataFrame:
     return task.tables.scan(schema.records(source)).filter(among("id", ids)).collect()
 
 
-def _send_detailed_rows(task: Task, type_name: str, fields: list[MatchField]) -> Dataset:
-    """Bring identical records together, as (vid, copy)."""
-    detailed = task.tables.scan(schema.features(type_name)).filter(train.is_detailed(fields))
-    return task.send(detailed.select("vid", train.row_hash(fields)), "copy")
-
-
-def _find_surplus_copies(task: Task, detailed: Dataset) -> Dataset:
-    """Send the vids of the copies that training leaves out to their own partitions."""
-    return task.send(train.surplus_copies(task.read(detailed)), "vid")
-
-
-def _training_rows(task: Task, type_name: str, surplus: Dataset) -> pl.LazyFrame:
-    """Return this partition's features, without the surplus copies."""
-    features = task.tables.scan(schema.features(type_name))
-    return features.filter(~among("vid", task.read(surplus)["vid"])) if surplus else features
-
-
-def _count_values(
-    task: Task, type_name: str, fields: list[MatchField], surplus: Dataset
-) -> tuple[dict[str, Dataset], int]:
+def _count_values(task: Task, type_name: str, fields: list[MatchField]) -> tuple[dict[str, Dataset], int]:
     """Send each field's counts of values to those values' partitions. Also return the number of rows."""
-    features = _training_rows(task, type_name, surplus).select(field.column for field in fields).collect()
-    counts = in_parallel(lambda field: task.send(train.value_counts(field, features), pl.col("value").hash()), fields)
+    features = task.tables.scan(schema.features(type_name)).select(field.column for field in fields).collect()
+    counts = in_parallel(lambda field: task.send(value_counts(field, features), pl.col("value").hash()), fields)
     return {field.name: sent for field, sent in zip(fields, counts, strict=True)}, features.height
 
 
 def _tally_and_sample(
-    task: Task, type_name: str, surplus: Dataset, counts: dict[str, Dataset], rows: int
-) -> tuple[dict[str, train.Tally], pl.DataFrame]:
+    task: Task, type_name: str, counts: dict[str, Dataset], rows: int
+) -> tuple[dict[str, Tally], pl.DataFrame]:
     """Return the tally of this partition's values of each field, and its records with the smallest vids."""
 
-    def tally(name: str) -> train.Tally:
-        return train.Tally.of(task.read(counts[name], lambda each: each.group_by("value").sum()))
+    def tally(name: str) -> Tally:
+        return Tally.of(task.read(counts[name], lambda each: each.group_by("value").sum()))
 
     share = MARGIN * train.sample_size(rows) / max(rows, 1)
-    sample = _training_rows(task, type_name, surplus).filter(pl.col("vid") < share * 2.0**63).collect()
+    sample = task.tables.scan(schema.features(type_name)).filter(pl.col("vid") < share * 2.0**63).collect()
     return dict(zip(counts, in_parallel(tally, counts), strict=True)), sample

@@ -14,7 +14,7 @@ import polars as pl
 
 from graphres.config import Config
 from graphres.core import plugins
-from graphres.core.frames import among
+from graphres.core.frames import among, in_parallel
 from graphres.ledger import Ledger
 from graphres.model.schema import stored
 from graphres.normalise.cells import listed
@@ -51,14 +51,15 @@ class Blender:
             for column, field in fields.items():
                 offer = rows.with_columns(pl.col("label").cast(pl.Int64), value=stored(column), source=pl.lit(name))
                 offers.setdefault(field, {})[name, column] = offer.select(*CHOSEN, "time", "run").drop_nulls("value")
-        for field, frames in offers.items():
-            rule = self.config.field(field).blend
-            blender = plugins.find("blender", rule, _BLENDERS, lambda rows, _: rows.select(*CHOSEN).cast(CHOSEN))
-            offered = _without_fillers(
-                self._without_unfit(dict(zip(frames, pl.collect_all(frames.values()), strict=True)))
-            )
-            chosen = (blender(offered) if offered.height else offered).select(*CHOSEN)
-            yield field, chosen if rule == UNION else chosen.filter(pl.col("label").is_first_distinct())
+        yield from zip(offers, in_parallel(lambda field: self._choose_among(field, offers[field]), offers), strict=True)
+
+    def _choose_among(self, field: str, offers: Mapping[tuple[str, str], pl.LazyFrame]) -> pl.DataFrame:
+        """Return what a field's rule chooses from the offers of each (source, column)."""
+        rule = self.config.field(field).blend
+        blender = plugins.find("blender", rule, _BLENDERS, lambda rows, _: rows.select(*CHOSEN).cast(CHOSEN))
+        offered = _without_fillers(self._without_unfit(dict(zip(offers, pl.collect_all(offers.values()), strict=True))))
+        chosen = (blender(offered) if offered.height else offered).select(*CHOSEN)
+        return chosen if rule == UNION else chosen.filter(pl.col("label").is_first_distinct())
 
     def golden_values(self, records: Mapping[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
         """Yield what `choose` does, with one row for each group. A union is a JSON list, from its first record."""

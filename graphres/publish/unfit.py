@@ -1,7 +1,7 @@
 """Finds the values that are unfit for a golden record: placeholders, hubs and values that are not valid."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, get_args
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from graphres.matching.features import build_features
 from graphres.model import schema
 from graphres.model.matching import MatchField, Model
 from graphres.model.schema import stored
+from graphres.model.terms import PartKind
 from graphres.normalise.cells import split_cells
 from graphres.normalise.identifiers import SEPARATED, normalise
 
@@ -41,7 +42,8 @@ class UnfitValues:
         }
         compared: dict[tuple[str, str], list[MatchField]] = {}
         for one in (one for type_model in model.types.values() for one in type_model.fields):
-            for column in one.columns if one.kind in _CHECKED_KINDS or one.placeholders else []:
+            whole_values = [column for column in one.columns if column.kind not in get_args(PartKind)]
+            for column in whole_values if one.kind in _CHECKED_KINDS or one.placeholders else []:
                 without_counts = one.model_copy(update={"frequencies": {}, "features": {}})
                 compared.setdefault((column.source, column.name), []).append(without_counts)
         people = {name for name, source in sources.items() if source.type == "person"}

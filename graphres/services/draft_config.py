@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 import tomlkit
@@ -13,10 +13,14 @@ from tomlkit.items import InlineTable, Item, Table
 from graphres.config import Config, RecordsSource
 from graphres.config.values import folded
 from graphres.core.errors import GraphresError
-from graphres.matching.align import COLUMN_KINDS, align
-from graphres.matching.infer import Profile, infer_kind
+from graphres.matching.align import align
+from graphres.matching.columns import NAMED_KINDS
+from graphres.matching.infer import holds_times
+from graphres.matching.kinds import NAME_KINDS
+from graphres.matching.profile import Profile
 from graphres.model.matching import MatchField
 from graphres.model.schema import stored
+from graphres.model.terms import PartKind
 from graphres.services.resolve_files import read_inputs
 from graphres.sources.table import FileTable
 
@@ -35,7 +39,6 @@ _PAIR_COLUMN_NAMES = (
     ("uniqueidl", "uniqueidr"),
     ("id1", "id2"),
 )
-_NAME_KINDS = ("given_name", "family_name")
 _PREAMBLE = """\
 # Written by `graphres init`. Check what it inferred, then `graphres run`.
 # docs/configuration.md describes every key.
@@ -56,7 +59,7 @@ def draft_config(paths: Sequence[Path], file: Path, id_column: str | None) -> st
     pairs = {name: columns for name, table in tables.items() if (columns := _pair_columns(table))}
     events = {name for name, table in tables.items() if name not in pairs and _holds_events(table, id_column)}
     ids = {name: _id_column(table, id_column) for name, table in tables.items() if name not in {*pairs, *events}}
-    fields = _infer_fields(tables, ids, file)
+    by_type, kinds = _infer_fields(tables, ids, file), dict[str, str]()
     event_types = {type_name for name in events for type_name in _identifier_columns(tables[name]).values()}
 
     sources = tomlkit.table(is_super_table=True)
@@ -69,58 +72,77 @@ def draft_config(paths: Sequence[Path], file: Path, id_column: str | None) -> st
         elif name in events:
             _add_links_settings(section, table)
         else:
-            _add_records_settings(section, table, ids[name], fields, event_types)
-            section["fields"] = _fields_section(name, table, ids[name], fields)
+            type_name = next((one for one in by_type if _field_and_kind(name, by_type[one])), next(iter(by_type)))
+            compared = _field_and_kind(name, by_type[type_name])
+            _add_records_settings(section, table, ids[name], type_name, event_types)
+            section["fields"] = _fields_section(table, ids[name], compared)
+            kinds |= {field: kind for field, kind in compared.values() if field != kind or kind not in NAMED_KINDS}
         sources[name] = section
     document = tomlkit.parse(_PREAMBLE).add("sources", sources)
-    if kinds := {field.name: field.kind for field in fields if field.name not in COLUMN_KINDS and field.kind != "code"}:
+    if kinds:
         document["kinds"] = _commented(kinds, "how each of the other fields is compared")
     return document.as_string()
 
 
-def _infer_fields(tables: dict[str, FileTable], ids: dict[str, str], file: Path) -> list[MatchField]:
-    """Return the fields that a run would match on. `ids` names the tables of records, each with its ID column."""
+def _infer_fields(tables: dict[str, FileTable], ids: dict[str, str], file: Path) -> dict[str, list[MatchField]]:
+    """Return the fields that a run would match on, by entity type. `ids` has each table of records' ID column.
+
+    Beside files of people, one with a title and no person's name is of organisations.
+    """
     sources = {name: RecordsSource(kind="records", path="-", id=column) for name, column in ids.items()}
-    records = {}
+    config, records = Config.model_construct(file=file, sources=dict(sources)), {}
     for name, key in ids.items():
         frame, others = tables[name].frame, [column for column in tables[name].columns if column != key]
         records[name] = frame.select(id=frame[key], **{stored(column): frame[column] for column in others})
-    return align(Config.model_construct(file=file, sources=dict(sources)), records)
+    fields = align(config, records)
+    people = {one.source for field in fields if field.kind in NAME_KINDS for one in field.columns}
+    firms = {one.source for field in fields if field.is_title for one in field.columns} - people
+    if not people or not firms:
+        return {"person" if people else "record": fields}
+    by_type = {"person": records.keys() - firms, "organisation": firms}
+    return {kind: align(config, {name: records[name] for name in sorted(names)}) for kind, names in by_type.items()}
 
 
 def _add_records_settings(
-    section: Table, table: FileTable, id_column: str, fields: list[MatchField], event_types: set[str]
+    section: Table, table: FileTable, id_column: str, type_name: str, event_types: set[str]
 ) -> None:
     """Add a records source's settings. Its identifiers are commented out unless events have the same types."""
     section["id"] = id_column
     section["duplicate_free"] = _commented(False, "true if no two of its rows are ever one entity")
-    if not any(field.kind in _NAME_KINDS for field in fields):
-        section["type"] = _commented("record", "no names of people were found; call it what it is")
+    if type_name != "person":
+        section["type"] = _commented(type_name, "no names of people were found; call it what it is")
     identifiers, note = _identifier_columns(table), "exact links, also to web events"
-    if shared := {column: type_name for column, type_name in identifiers.items() if type_name in event_types}:
+    if shared := {column: kind for column, kind in identifiers.items() if kind in event_types}:
         section["identifiers"] = _commented(_inline(shared), note)
     elif identifiers and not event_types:
         section.add(tomlkit.comment(f"identifiers = {_inline(identifiers).as_string()} # {note}"))
 
 
-def _fields_section(source: str, table: FileTable, id_column: str, fields: list[MatchField]) -> Table:
+def _field_and_kind(source: str, fields: list[MatchField]) -> dict[str, tuple[str, str]]:
+    """Return what to call each of a source's compared columns, and its kind. A part of a value keeps its own name."""
+    found: dict[str, tuple[str, str]] = {}
+    for field in (field for field in fields if field.kind not in ("code", "row")):
+        for column in (column for column in field.columns if column.source == source):
+            if column.kind in (*NAME_KINDS, "full_name"):
+                found[column.name] = column.kind, column.kind
+            else:
+                found[column.name] = (
+                    (column.name, column.kind) if column.kind in get_args(PartKind) else (field.name, field.kind)
+                )
+    return found
+
+
+def _fields_section(table: FileTable, id_column: str, compared: dict[str, tuple[str, str]]) -> Table:
     """Return a source's `fields` table, with a comment for each column that is not compared."""
-    field_of = {
-        column.name: column.kind if field.kind in _NAME_KINDS else field.name
-        for field in fields
-        for column in field.columns
-        if column.source == source and field.kind != "code"
-    }
     section = tomlkit.table()
     section.comment("column = the field on which it is compared")
     for column in table.columns:
-        if column in field_of:
+        if column in compared:
             filled = table.frame[column].count() / table.frame.height
-            section[column] = _commented(field_of[column], f"{filled:.0%} filled")
+            section[column] = _commented(compared[column][0], f"{filled:.0%} filled")
         elif column != id_column:
             key = tomlkit.key(column).as_string()  # escaped, so that a line break cannot end the comment
-            note = f"{key} is not compared: it is empty, numbers the rows, or repeats another column"
-            section.add(tomlkit.comment(note))
+            section.add(tomlkit.comment(f"{key} is not compared: it says nothing, or nothing more, of who a record is"))
     return section
 
 
@@ -129,7 +151,7 @@ def _add_links_settings(section: Table, table: FileTable) -> None:
     times = [
         name
         for name in table.columns
-        if infer_kind(Profile(name, table.frame[name].head(500), "US")) == "date" or folded(name) in ("ts", "timestamp")
+        if holds_times(Profile(name, table.frame[name].head(500), "US")) or folded(name) in ("ts", "timestamp")
     ]
     if times:
         section["time"] = times[0]

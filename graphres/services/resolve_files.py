@@ -3,16 +3,17 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.config.values import check_threshold, folded
-from graphres.core.errors import GraphresError
+from graphres.core.errors import GraphresError, suggestion
 from graphres.core.progress import Progress
+from graphres.model.terms import ColumnKind
 from graphres.pipeline.options import Options
 from graphres.pipeline.run import run
 from graphres.sources.delimited import LINE
@@ -28,35 +29,42 @@ def resolve(
     region: str,
     progress: Progress,
     threshold: float = 0.5,
+    kinds: Mapping[str, str] | None = None,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Resolve some files in a temporary project. Return all their rows in order, and the run's report.
 
-    Each row gains a first column `source` and the last columns `confidence` and `pid`.
+    Each row gains a first column `source` and the last columns `confidence` and `pid`. `kinds` says what some columns
+    hold, in place of what would be inferred.
     """
     try:
         check_threshold(threshold)
     except ValueError as error:
         raise GraphresError(f"A threshold of {threshold} is not valid: {error}.") from None
     tables = read_inputs(paths, [id_column] if id_column else [])
+    given_kinds = _kinds_by_column(tables, kinds or {})
     with tempfile.TemporaryDirectory(prefix="graphres-") as name:
         folder, sources, ids = Path(name), {}, {}
         for source, table in tables.items():
             if id_column:
                 path, ids[source] = table.path.resolve(), table.frame[table.column(id_column, "--id")]
             else:
-                path, ids[source] = folder / f"{len(ids)}.parquet", _content_ids(table)
-                table.frame.drop(LINE).with_columns(ids[source].alias(_ID_COLUMN)).write_parquet(path)
+                path, ids[source] = folder / f"{len(ids)}.parquet", _content_ids(table).alias(_ID_COLUMN)
+                table.frame.drop(LINE).with_columns(ids[source]).write_parquet(path)
             # The type is not "person", because that would have households worked out too.
             sources[source] = RecordsSource(
                 kind="records", path=str(path), id=id_column or _ID_COLUMN, type="record", duplicate_free=duplicate_free
             )
         config = Config.model_construct(
-            file=folder / "resolve", sources=dict(sources), region=region, threshold=threshold
+            file=folder / "resolve", sources=dict(sources), region=region, threshold=threshold, kinds=given_kinds
         )
         report = run(config, Options(secret=_secret_from_files(paths)), progress)
         members = pl.read_parquet(folder / "out" / "members.parquet")
         entities = pl.read_parquet(folder / "out" / "entities.parquet", columns=["pid", "confidence"])
     notices = [notice for table in tables.values() for notice in table.notices]
+    compared = {(row["source"], row["column"]) for row in report["fields"]}
+    for source, table in tables.items():
+        left_out = (name for name in table.columns if (source, name) not in compared and name != ids[source].name)
+        report["fields"] += [{"source": source, "column": name, "kind": "ignore", "field": None} for name in left_out]
     return _rows_with_pids(tables, ids, members.join(entities, on="pid")), report | {"notices": notices}
 
 
@@ -73,6 +81,18 @@ def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = ()) -> dict[str, 
         if not tables[name].columns:
             raise GraphresError(f"{path} is empty. It needs at least a row of column names.")
     return tables
+
+
+def _kinds_by_column(tables: dict[str, FileTable], kinds: Mapping[str, str]) -> dict[str, str]:
+    """Return the kinds by each file's own spelling of the columns. Refuse a column or a kind that does not exist."""
+    found, known = dict[str, str](), get_args(ColumnKind)
+    for name, given in kinds.items():
+        kind = next((kind for kind in known if folded(kind) == folded(given.replace("iz", "is"))), None)
+        if kind is None:
+            raise GraphresError(f'"{given}" is not a kind.{suggestion(given, known)} They are: {", ".join(known)}.')
+        spellings = [column for table in tables.values() if (column := table.find(name))]
+        found |= dict.fromkeys(spellings or [next(iter(tables.values())).column(name, "--field")], kind)
+    return found
 
 
 def _content_ids(table: FileTable) -> pl.Series:

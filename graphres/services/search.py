@@ -22,8 +22,9 @@ from graphres.model.graph import REF
 from graphres.model.pids import PID
 from graphres.model.schema import stored
 from graphres.normalise.identifiers import normalise_one
-from graphres.normalise.names import fold, other_forms
+from graphres.normalise.names import other_forms
 from graphres.normalise.phones import comparable_phone
+from graphres.normalise.text import fold
 from graphres.publish import views
 from graphres.publish.entities import NAMING_FIELDS, entity_name
 from graphres.services.lookup import locate

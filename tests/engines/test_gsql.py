@@ -63,7 +63,7 @@ def test_what_is_sent_to_the_server_is_valid(distributed):
         ("hashmin/labels", "Found(v.vid, v.label)", "Found(v.vid)", "has 2 fields"),
         ("cluster/choose", "(TMP_TIE>:e)", "(<TMP_TIE:e)", "no reverse edge"),
         ("cluster/choose", "(TMP_TIE>:e)", "(TMP_TIE:e)", "needs a direction"),
-        ("cluster/choose", "points, e.tier, e.tier", "points, e.tier", "wrong keys or values"),
+        ("cluster/choose", "1, e.tier, e.tier", "1, e.tier", "wrong keys or values"),
         ("cluster/choose", "g.worst", "g.wurst", "no field"),
         ("cluster/choose", "+ p_UNSCORED,", "+ p_UNSCORED, points = 0,", "assigned again"),
         ("persist/propose", "(NOT g.@engaged)", "NOT g.@engaged", "syntax error"),

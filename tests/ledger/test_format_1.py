@@ -24,10 +24,13 @@ from format_1_store import (
 from killing import KILL
 
 from graphres import GraphresError
+from graphres.ledger import Ledger
 
 
 def without_model_totals(part):
     """Leave out what `explain` takes from a pair's stored score, and 0.1.0 took from the model alone."""
+    if "loss" in part:  # which depend on the pairs that are compared, as well as on the labels
+        return part | {"loss": pytest.approx(part["loss"], abs=0.01)}
     if "prior" in part:
         return {key: part[key] for key in ("left", "right", "prior", "compared", "fields")}
     return part | {"probability": pytest.approx(part["probability"], abs=3e-4)} if "probability" in part else part
@@ -64,6 +67,16 @@ def test_its_next_run_works_out_each_confidence(player):
     next_day(player)
     assert player.command("lookup", "crm:11")["confidence"] == 0.95
     assert not player.output("entities")["confidence"].has_nulls()
+
+
+def test_its_next_run_trains_its_model_again_and_keeps_its_labels(player):
+    def model():
+        return Ledger.open(player.folder / ".graphres").model().types["person"]
+
+    player.command("train", "--type", "person")
+    old = model()
+    next_day(player)
+    assert model().settings != old.settings and model().classifier.labels == old.classifier.labels
 
 
 def test_a_full_run_gives_the_same_next_day(player):

@@ -50,23 +50,38 @@ def test_clustering_splinks_pairs_for_historical_people(local, data):
     assert pairwise(found["pid"], found["cluster"]).f1 >= 0.84
 
 
+# Each is within 0.02 of its figure in docs/accuracy.md.
 FLOORS = {
-    "historical_50k": 0.86,
-    "fake_1000": 0.85,
-    "febrl3": 0.997,
-    "chicago_sites": 0.89,
+    "abt_buy": 0.915,
+    "affiliations": 0.655,
+    "baseball": 0.985,
+    "cddb": 0.815,
+    "chicago_sites": 0.93,
     "dblp_acm": 0.98,
-    "abt_buy": 0.85,
-    "senzing": 0.85,
+    "fake_1000": 0.95,
+    "febrl3": 0.995,
+    "historical_50k": 0.925,
+    "musicbrainz_20k": 0.97,
+    "office_ally_patients": 0.86,
+    "patstat_applicants": 0.775,
+    "power_plants": 0.96,
+    "rldata10000": 0.95,
+    "senzing": 0.875,
 }
 
 
 @pytest.mark.parametrize("name", FLOORS)
 def test_resolve_with_no_configuration(data, name):
-    assert accuracy.unlabelled(data / name) >= FLOORS[name]
+    f1, verdict = accuracy.unlabelled(data / name)
+    assert f1 >= FLOORS[name]
+    assert verdict == "good" or f1 < 0.9
+
+
+def test_a_survey_with_no_names_is_doubtful(data):
+    assert accuracy.unlabelled(data / "italy_shiw")[1] == "doubtful"
 
 
 @pytest.mark.parametrize("variant", list(accuracy.VARIANTS)[1:])
-@pytest.mark.parametrize("name", ["fake_1000", "chicago_sites", "abt_buy"])
+@pytest.mark.parametrize("name", ["fake_1000", "chicago_sites", "power_plants", "rldata10000"])
 def test_names_order_and_size_matter_little(data, name, variant):
-    assert accuracy.unlabelled(data / name, variant) >= FLOORS[name]
+    assert accuracy.unlabelled(data / name, variant)[0] >= FLOORS[name] - 0.015

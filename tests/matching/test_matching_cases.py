@@ -9,37 +9,13 @@ from datetime import date
 import polars as pl
 import pytest
 import xlsxwriter
-from click.testing import CliRunner
+from made_up import duplicates, groups_in, resolve_files, strangers
 from project import sets
 
-from graphres.commands import cli
 from graphres.demo.messy import messy_records
 from graphres.demo.population import population
 
 ANN = {"first_name": "Ann", "last_name": "Okafor", "dob": "1990-04-03", "address": "12 Elm Street", "city": "Leeds"}
-
-
-def strangers(count, seed=5):
-    """Different people, in families."""
-    people = population(count, seed).select(
-        first_name="given_name",
-        last_name="family_name",
-        dob=pl.col("birth_date").cast(str),
-        address="street",
-        city="city",
-    )
-    return [{"id": f"s{n}", **row} for n, row in enumerate(people.to_dicts())]
-
-
-def resolve_files(*arguments, status=0):
-    result = CliRunner().invoke(cli, ["resolve", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def groups_in(path, pid="pid"):
-    rows = pl.read_csv(path, infer_schema=False).rename(str.lower)
-    return {frozenset(ids) for ids in rows.group_by(pid).agg("id")["id"].to_list()}
 
 
 @pytest.fixture
@@ -53,10 +29,6 @@ def resolved(local):
     return resolve
 
 
-def duplicates(groups):
-    return {group for group in groups if len(group) > 1}
-
-
 def test_m1_blanks_and_unknowns_are_no_agreement(resolved):
     blank = [
         {"id": f"{n}{twin}", **dict.fromkeys(ANN, value), "city": "Leeds"}
@@ -66,7 +38,7 @@ def test_m1_blanks_and_unknowns_are_no_agreement(resolved):
     assert duplicates(resolved(blank + strangers(6))) == set()
 
 
-def test_m2_a_huge_block_is_skipped_and_reported(local):
+def test_m2_a_huge_block_is_split_and_reported(local):
     rows = messy_records(3000).drop("person").with_columns(pl.col("id").cast(str))
     local.records(rows.to_dicts(), fields=None)
     local.run()
@@ -82,7 +54,7 @@ def test_m2_a_huge_block_is_skipped_and_reported(local):
     pl.concat([rows, crowd]).write_csv(local.folder / "crm.csv")
     result = local.cli("run")
     report = local.json("status")
-    assert "Skipped blocks" in result.stdout and "drifted" in result.stderr
+    assert "Large blocks" in result.stdout and "drifted" in result.stderr
     assert max(row["largest"] for row in report["skipped_blocks"]) > 200
     assert report["compared"] < 3_000_000
     assert report["entities"] > 30_000  # of about 37,900 people: the email that they all gave joins nobody
@@ -150,7 +122,7 @@ def test_m6_any_column_name_works_and_none_is_overwritten(local):
     ]
     resolve_files(local.write("people.csv", [*rows, rows[0] | {"id": "copy"}]), "-o", local.folder / "out.csv")
     out = list(csv.DictReader((local.folder / "out.csv").open()))
-    assert list(out[0]) == ["graphres_source", *rows[0], "graphres_pid"]
+    assert list(out[0]) == ["graphres_source", *rows[0], "confidence", "graphres_pid"]
     assert [{key: row[key] for key in rows[0]} for row in out[:5]] == rows
     assert out[0]["graphres_source"] == "people" and out[0]["graphres_pid"] == out[5]["graphres_pid"]
     assert len({row["graphres_pid"] for row in out}) == 5
@@ -200,7 +172,7 @@ def test_sources_with_different_columns_are_lined_up(local):
     local.source("billing", kind="records", path="billing.csv", id="ref")
     local.run()
     assert duplicates(local.groups()) == sets(*(f"{row['id']} {n}" for n, row in enumerate(people[:6])))
-    assert local.output("entities").columns[4:] == [*ANN, "Customer"]
+    assert local.output("entities").columns[5:] == [*ANN, "Customer"]
 
 
 def test_a_column_that_repeats_others_does_not_count_twice(local):
@@ -291,7 +263,7 @@ def test_resolve_names_its_faults_and_overwrites_no_input(local):
     assert 'no column "key" (named in --id)' in resolve_files(file, "--id", "key", "-o", out, status=1).stderr
     assert "There is no file" in resolve_files(local.folder / "absent.csv", "-o", out, status=1).stderr
     resolve_files(local.write("none.csv", [], ["id", "name"]), "-o", out)
-    assert out.read_text() == "source,id,name,pid\n"
+    assert out.read_text() == "source,id,name,confidence,pid\n"
 
 
 def test_emails_made_of_names_do_not_count_twice(resolved):

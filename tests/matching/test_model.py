@@ -8,43 +8,18 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from made_up import strangers
 from project import Project, sets
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from test_matching_cases import ANN, strangers
+from test_matching_cases import ANN
 
 from graphres.commands import cli
 from graphres.demo.messy import messy_records, next_day
 from graphres.matching import blocking, fit
 from graphres.matching.classify import predict
-from graphres.matching.infer import Profile, infer_kind
 from graphres.services.evaluate.scores import Score, b_cubed
 
 THIN = ["id", "first_name", "last_name", "street", "city"]
-
-
-@pytest.mark.parametrize(
-    ("kind", "values"),
-    [
-        ("email", "ann@example.org|bob@example.com"),
-        ("phone", "(202) 555-0143|+44 20 7946 0958"),
-        ("birth_date", "3 Apr 1990|1961-11-23|12/25/1975"),
-        ("date", "2026-01-03 10:00|2025-12-01 09:30"),
-        ("postcode", "LS1 4AP|M1 1AE"),
-        ("address", "12 Elm Street|7 Mill Lane"),
-        ("id_number", "521-21-2123|293-90-9090"),
-        ("number", "$29.00|$1,099.00"),
-        ("gender", "M|female|F"),
-        ("given_name", "Robert|Ann|Zorblax"),
-        ("full_name", "Robert Lee|Okafor, Ann"),
-        ("organisation", "Acme Ltd|Globex Corporation|Initech"),
-        ("category", "|".join(["gold", "silver"] * 10)),
-        ("text", "Efficient retrieval of similar shapes|Caching technologies for web applications"),
-        (None, "7|8|9|10"),
-        (None, "N/A|unknown"),
-    ],
-)
-def test_kinds_are_inferred_from_values_alone(kind, values):
-    assert infer_kind(Profile("c1", pl.Series(values.split("|")), "US")) == kind
 
 
 def model_of(project):

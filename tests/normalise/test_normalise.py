@@ -21,7 +21,7 @@ UUID = "6d92078a-8246-4ba4-ae5b-76104861e7dc"
 
 
 def normalised(type_name, raw, region="US", **options):
-    _, value, reason = identifiers.normalise(pl.Series([raw]), type_name, IdentifierType(**options), region).row(0)
+    *_, value, reason = identifiers.normalise(pl.Series([raw]), type_name, IdentifierType(**options), region).row(0)
     return value or reason
 
 
@@ -104,7 +104,6 @@ def test_phones_of_any_region_are_as_the_library_has_them(region):
         ("US", "(207) 946-0958", "207-96-0958", "near"),
         ("US", "(207) 946-0958", "946-0958", "near"),
         ("US", "+39 0352 6553537", "0352 6553537", "near"),
-        ("", "(207) 946-0958", "+44 20 7946 0958", "exact"),  # an older model, whose stored features are spelt so
     ],
 )
 def test_phones_in_matching(region, a, b, level):

@@ -15,7 +15,7 @@ from graphres.executors import local as local_executor
 from graphres.executors import spark
 from graphres.ledger import draft
 from graphres.ledger.ledger import Ledger
-from graphres.matching import align, train
+from graphres.matching import align, frequencies, train
 from graphres.model import keys, schema
 from graphres.pipeline import vids
 
@@ -54,7 +54,7 @@ def twins(tmp_path, monkeypatch):
 
 def test_the_model_and_the_ledger_are_the_same_with_samples_floods_and_rules(twins, monkeypatch):
     monkeypatch.setattr(train, "SAMPLE_ROWS", 1200)
-    monkeypatch.setattr(train, "MAX_FREQUENCIES", 20)
+    monkeypatch.setattr(frequencies, "MAX_FREQUENCIES", 20)
     monkeypatch.setattr(align, "SAMPLE_ROWS", 500)
     rows = messy_records(2000)
     copies = [rows.select(COLUMNS).drop_nulls().row(0, named=True) | {"id": f"copy{n}"} for n in range(230)]

@@ -76,7 +76,7 @@ def test_an_inch_mark_is_text(tmp_path):
         ("t.csv", b'id,name\n1,a\n2,"b\n3,c\n', "line 3 has a quoted value"),
         ("t.csv", b"id,name,name\n1,a,b\n", 'two columns named "name"'),
         ("t.csv", bytes(range(256)), "is not text"),
-        ("t.csv.gz", gzip.compress(b"id\n1\n" * 99)[:-9], "damaged or cut short"),
+        ("t.csv.gz", gzip.compress(b"id\n1\n" * 99, mtime=0)[:-9], "damaged or cut short"),
         ("t.parquet", b"PAR1 and no more", "damaged or cut short"),
         ("t.jsonl", b'{"id": 1}\n{"id": ', "line 2 is not a JSON object"),
         ("t.jsonl", b"[" * 100_000, "line 1 is not a JSON object"),

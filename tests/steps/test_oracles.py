@@ -131,7 +131,8 @@ def test_scored_clusters_break_no_constraint_and_leave_no_good_merge(job, seed):
     label = {vid: name for name, group in found.items() for vid in group}
     for one, other in {tuple(sorted((label[a], label[b]))) for a, b, *_ in edges if label[a] != label[b]}:
         scores = [w for a, b, tier, w in edges if tier != tiers.CANNOT and {label[a], label[b]} == {one, other}]
-        total = sum(scores) - tiers.UNSCORED * (len(found[one]) * len(found[other]) - len(scores))
+        counted = max(min(len(found[one]) * len(found[other]), tiers.MOST_PAIRS), len(scores))
+        total = sum(scores) - tiers.UNSCORED * (counted - len(scores))
         assert total < 0 or breaks_a_constraint(found[one] | found[other], edges, limits)
     assert len(found) < len(graph) * 0.7
 

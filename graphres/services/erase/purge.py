@@ -133,7 +133,7 @@ class Purge:
         for name, model in self._last.model().types.items():
             features = self._draft.table(schema.features(name))
             scorer = Scorer(model, features.filter(~is_gone), set())
-            found.append(scorer.unsettled(features.clear(), features.filter(is_gone)))
+            found.append(scorer.uncapped_by_losing(features.filter(is_gone)))
         vids = pl.concat(found).unique()
         return vids.filter(~vids.is_in(self._vids.implode()))
 
@@ -181,11 +181,19 @@ class Purge:
             for field in (field for field in type_model.fields if field.column in gone):
                 theirs = gone[field.column]
                 others = left.get_column(field.column, default=theirs.clear())
-                counted = [(field.frequencies, False), (field.placeholders, False), (field.features, True)]
-                for listed, is_text in counted:
+                by_value: list[dict[str, Any]] = [
+                    field.frequencies,
+                    field.placeholders,
+                    field.of_one_entity,
+                    field.equivalents,
+                ]
+                counted = [(values, False) for values in by_value]
+                for listed, is_text in [*counted, (field.features, True)]:
                     pieces = _text_features if is_text else pl.Series.unique
                     for value in listed and set(pieces(theirs)) & listed.keys() - set(pieces(others)):
                         del listed[value]
+                lost = set(theirs.unique()) - set(others.unique()) if field.equivalents else set()
+                field.equivalents = {own: usual for own, usual in field.equivalents.items() if usual not in lost}
         return self._draft.write_model(model) if model != before else None
 
 

@@ -20,7 +20,7 @@ def comparison_of(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> di
     """Return what `best_comparison` does, with the `score` and `probability` of the pair's edge if it has one.
 
     If a label or a `matches` source gave that score, `overruled_by` says so, and a last row of `fields` holds the
-    difference from the model's. So the weights still add up to the score.
+    difference from the model's. So it does if the pair lost to a rival. The weights then still add up to the score.
     """
     comparison = best_comparison(ledger, left, right)
     if comparison is None:
@@ -32,11 +32,10 @@ def comparison_of(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> di
         score, author = edge["score"][0], _overruled_by(ledger, ends)
         difference = round(score / 1000 - comparison["score"], 3)
         comparison |= {"score": score / 1000, "against": score < ledger.config().cut, "compared": True}
-        if author:
-            row = {"field": "overruled", "left": None, "right": None, "level": f"by {author}", "weight": difference}
+        if author or difference:
+            field, level = ("overruled", f"by {author}") if author else ("rivals", "a better match in that source")
+            row = {"field": field, "left": None, "right": None, "level": level, "weight": difference}
             comparison["fields"].append(row)
-        else:
-            comparison["adjustment"] = round(comparison["adjustment"] + difference, 3)
     return comparison | {"probability": probability_of(score), "overruled_by": author}
 
 

@@ -8,10 +8,12 @@ import polars as pl
 
 from graphres.core.frames import among
 from graphres.ledger import Ledger
-from graphres.matching.candidates import SILENT, Scorer
-from graphres.matching.classify import classify
+from graphres.matching.candidates import Scorer
 from graphres.matching.compare import MISSING
+from graphres.matching.conflicts import Conflict
+from graphres.matching.kinds import NAME_KINDS, PARTS_OF
 from graphres.matching.rows import RowScorer
+from graphres.matching.weigh import NO_EVIDENCE, Weighed
 from graphres.model import schema
 from graphres.model.matching import MatchField
 from graphres.model.schema import stored
@@ -24,10 +26,10 @@ def scorer_for(ledger: Ledger, type_name: str) -> RowScorer | None:
 
     def make() -> RowScorer | None:
         model = ledger.memo("model", ledger.model).types.get(type_name)
-        features = ledger.table(schema.features(type_name))
+        features, config = ledger.table(schema.features(type_name)), ledger.config()
         if model and model.neighbours:
             features = features.sort("vid")
-        return RowScorer(Scorer(model, features, ledger.config().duplicate_free)) if model else None
+        return RowScorer(Scorer(model, features, config.duplicate_free, config.cut)) if model else None
 
     return ledger.memo(f"scorer of {type_name}", make)
 
@@ -36,7 +38,8 @@ def best_comparison(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> 
     """Return the weights of the best-scoring two records, one from each frame of members, or None if there are none.
 
     `compared` says whether the last run compared them. `prior`, the fields' weights and `adjustment` add up to
-    `score`, in log-odds. The adjustment is for relatives, namesakes and the like, and for a learned classifier.
+    `score`, in log-odds. The adjustment is for relatives, namesakes and the like, for a learned classifier, and for
+    the squeezing of very sure scores.
     """
     for type_name in sorted(set(left["type"]) & set(right["type"]) - {""}):
         if scorer := scorer_for(ledger, type_name):
@@ -45,7 +48,7 @@ def best_comparison(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> 
                 features.filter(among("vid", side["vid"])).head(MAX_RECORDS).to_dicts() for side in (left, right)
             )
             if mine and theirs:
-                scores = np.array([scorer.weigh(row, theirs).scores["score"] for row in mine])
+                scores = np.array([scorer.weigh(row, theirs).score for row in mine])
                 a, b = np.unravel_index(scores.argmax(), scores.shape)
                 return _weights(ledger, scorer, pl.concat([left, right]), mine[a], theirs[b])
     return None
@@ -65,30 +68,59 @@ def _weights(
         level = int(weighed.compared.levels[at, 0])
         left, right = (_as_written(field, key[0], row) for key, row in zip(keys, records, strict=True))
         agreement = "missing" if level == MISSING else field.levels[level].name
+        if field.kind in NAME_KINDS:  # of a whole name, show the part that was compared
+            left, right = (
+                text if _has_own_column(field, key[0]) else row[field.column]
+                for text, key, row in zip((left, right), keys, (a, b), strict=True)
+            )
+        if field.kind == "row":
+            left, right, agreement = None, None, f"likeness {weighed.compared.rows.likeness[0]:.2f}"
         weight = round(math.log(weighed.by_field[at, 0]), 3)
         fields.append({"field": field.name, "left": left, "right": right, "level": agreement, "weight": weight})
     if affinity:
         agreement = "neighbours in common" if affinity > 0 else "other neighbours"
         fields.append({"field": "references", "left": None, "right": None, "level": agreement, "weight": affinity})
-    score = round(float(classify(model.classifier, weighed.unsupervised, weighed.by_field)[0]), 3)
-    prior, type_name = round(math.log(model.odds), 3), members.filter(vid=a["vid"])["type"][0]
+    score, prior = int(weighed.score[0]) / 1000, round(math.log(model.odds), 3)
+    if weighed.is_ruled_out[0]:
+        weight = round(min(score - prior - sum(field["weight"] for field in fields), 0), 3)
+        fields.append(
+            {"field": "conflict", "left": None, "right": None, "level": _why_ruled_out(weighed), "weight": weight}
+        )
+    type_name = members.filter(vid=a["vid"])["type"][0]
     return {
         "left": ":".join(keys[0]),
         "right": ":".join(keys[1]),
         "score": score,
-        "probability": round((1 + math.tanh(score / 2)) / 2, 6),
         "prior": prior,
         "adjustment": round(score - prior - sum(field["weight"] for field in fields), 3),
         "fields": fields,
-        "against": bool(SILENT < weighed.scores["telling"][0] < 0),
+        "against": bool(NO_EVIDENCE < weighed.evidence(scorer.batch.cut)[0] < scorer.batch.cut),
         "compared": bool(affinity) or _were_compared(ledger, scorer.batch, type_name, ends),
     }
 
 
+def _why_ruled_out(weighed: Weighed) -> str:
+    conflicts = [str(one.name).lower().replace("_", " ") for one in Conflict(int(weighed.compared.conflicts[0]))]
+    if Conflict.ANOTHER_GIVEN_NAME & int(weighed.compared.conflicts[0]):
+        conflicts = [text for text in conflicts if not text.startswith("perhaps")]
+    return ", ".join(conflicts) or "their source seems to hold no duplicates"
+
+
+def _has_own_column(field: MatchField, source: str) -> bool:
+    return any(column.source == source and column.kind == field.kind for column in field.columns)
+
+
 def _as_written(field: MatchField, source: str, record: dict[str, Any]) -> str | None:
-    """Return a record's own text for a field: the first of the field's columns that it fills."""
-    columns = (one.name for one in field.columns if one.source == source and one.kind != "middle_name")
-    return next(filter(None, (record.get(stored(name)) for name in columns)), None)
+    """Return a record's own text for a field: its parts, or else the first of its columns that is filled."""
+    kinds = {one.name: one.kind for one in field.columns if one.source == source and record.get(stored(one.name))}
+    parts = [name for name, kind in kinds.items() if kind in PARTS_OF.get(field.kind, ())]
+    own = [
+        name
+        for name, kind in kinds.items()
+        if kind == field.kind or kind not in ("middle_name", "other_name", "suffix")
+    ]
+    own.sort(key=lambda name: kinds[name] != field.kind)
+    return " ".join(record[stored(name)] for name in parts or own[:1]) or None
 
 
 def _were_compared(ledger: Ledger, scorer: Scorer, type_name: str, ends: dict[str, int]) -> bool:

@@ -7,8 +7,9 @@ from itertools import combinations
 import polars as pl
 
 from graphres.config import Config
-from graphres.matching.candidates import SILENT, Scorer
+from graphres.matching.candidates import Scorer
 from graphres.matching.rules import apply_rules
+from graphres.matching.weigh import NO_EVIDENCE
 from graphres.model import tiers
 from graphres.model.graph import ENDS
 from graphres.model.journal import Key
@@ -49,7 +50,7 @@ class Choice:
     def __post_init__(self) -> None:
         near = self.known.candidates(self.record) if self.record else []
         self._score(near)
-        matched = {member.pid for member in near if self._scores.get(member.key, SILENT) >= self.config.cut}
+        matched = {member.pid for member in near if self._scores.get(member.key, NO_EVIDENCE) >= self.config.cut}
         matched |= {member.pid for member, same in self._ruled(near) if same}
         self.offers = self._offers(matched, self.identifiers)
 
@@ -103,7 +104,7 @@ class Choice:
         for place, one in enumerate(written):
             others = [other for other in voters[place + 1 :] if one.can_match(other)]
             for other, score in zip(others, self.known.scores(one, others), strict=True):
-                if SILENT < score < self.config.cut:
+                if NO_EVIDENCE < score < self.config.cut:
                     added = self._add_edge(one, other, tiers.AGAINST)
                     against += added if score < tiers.placeholder_cut(self.config.cut) else []
         opposed = {(edge.a.key, edge.b.key) for edge in against}
@@ -135,7 +136,7 @@ class Choice:
                 self._add_edge(record, member, tiers.MUST if same else tiers.CANNOT)
             if not all(same for _, same in ruled):
                 return None
-            scores = [(member, score) for member in compared if (score := self._scores[member.key]) != SILENT]
+            scores = [(member, score) for member in compared if (score := self._scores[member.key]) != NO_EVIDENCE]
             total = sum(score for _, score in scores) - tiers.UNSCORED * (len(compared) - len(scores))
             mean, is_against = total / max(len(compared), 1), any(score < cut for _, score in scores)
             margin = (total - cut * len(scores)) / max(len(compared), 1)

@@ -213,11 +213,13 @@ class KnownMembers:
         return record.features or {}
 
     def scores(self, record: Member, others: list[Member]) -> list[int]:
-        """Return the score that a run would give a record with each of the others, or SILENT where it gives none."""
+        """Return the score that a run would give a record with each of the others, or else NO_EVIDENCE."""
         if not others:
             return []
-        weighed = self.scorers[record.traits.type].weigh(self.features(record), [*map(self.features, others)])
-        return list(weighed.scores["telling"].tolist())
+        scorer = self.scorers[record.traits.type]
+        return list(
+            scorer.weigh(self.features(record), [*map(self.features, others)]).evidence(scorer.batch.cut).tolist()
+        )
 
     def candidates(self, record: Member) -> list[Member]:
         """Return the records that a run would compare this one with."""
