@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from graphres.config.identifiers import IdentifierType
-from graphres.config.model import Config, FieldSettings, LinksSource, MatchesSource, Rank, RecordsSource, Rule, Settings
+from graphres.config.model import Config, FieldSettings, Rank, Rule, Settings
+from graphres.config.sources import Consent, LinksSource, MatchesSource, RecordsSource
 from graphres.core import plugins
 from graphres.core.errors import GraphresError, suggestion
 
@@ -62,6 +63,7 @@ def _explain_fault(fault: ErrorDetails) -> str:
     section: type[BaseModel] = Settings
     if len(path) > 2 and path[0] == "sources":
         section = _SOURCE_KINDS[path.pop(2)]
+        section = Consent if len(path) > 3 and path[2] == "consent" else section
     elif len(path) > 2 and path[0] == "identifiers":
         section = IdentifierType
     elif len(path) > 2 and path[0] == "fields":

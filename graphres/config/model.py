@@ -4,73 +4,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, Field, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from graphres.config.identifiers import BUILT_IN, IdentifierType
-from graphres.config.values import Count, Duration, Name, Section, Text, check_threshold, folded
+from graphres.config.sources import LinksSource, MatchesSource, RecordsSource, Source
+from graphres.config.values import Count, Name, Section, Text, check_threshold, folded
 from graphres.core.errors import suggestion
 from graphres.core.plugins import Kind
 from graphres.core.s3 import is_s3
-from graphres.model.terms import ColumnKind, DateOrder, Shared
+from graphres.model.terms import ColumnKind, Shared
 
-Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each pair in a row is a link
-
-
-class FileSource(Section):
-    """The settings that every kind of source has."""
-
-    path: Text
-    reader: Text | None = None  # by default, that of the file's extension
-    rows: Text | None = None  # the path of the rows in a JSON or XML feed
-
-
-class RecordsSource(FileSource):
-    """A full snapshot of records."""
-
-    kind: Literal["records"]
-    id: Text
-    type: Name = "person"
-    fields: dict[Text, Text] | None = None
-    identifiers: Identifiers = Field(default_factory=dict)
-    references: Identifiers = Field(default_factory=dict)  # column = the source that it points into
-    duplicate_free: StrictBool = False
-    time: Text | None = None
-    date_order: DateOrder | None = None
-    consent: Text | None = None
-
-
-class LinksSource(FileSource):
-    """Sightings: the identifiers in one row were seen together."""
-
-    kind: Literal["links"]
-    identifiers: Annotated[Identifiers, Field(min_length=1)]
-    time: Text | None = None
-    date_order: DateOrder | None = None
-    consent: Text | None = None
-    retention: Duration | None = None
-
-
-class MatchesSource(FileSource):
-    """A snapshot of pairs of records that were scored elsewhere."""
-
-    kind: Literal["matches"]
-    records: Annotated[list[Text], Field(min_length=1, max_length=2)]
-    left: Text
-    right: Text
-    score: Text | None = None
-
-    @property
-    def sides(self) -> dict[str, str]:
-        """The source whose records each side of a pair names."""
-        return {"left": self.records[0], "right": self.records[-1]}
-
-    @field_validator("records", mode="before")
-    @classmethod
-    def _wrap_single_source(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
-
-
-Source = RecordsSource | LinksSource | MatchesSource
 S = TypeVar("S", RecordsSource, LinksSource, MatchesSource)
 
 

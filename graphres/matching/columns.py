@@ -50,7 +50,7 @@ def typed_columns(config: Config, name: str, sample: pl.DataFrame) -> list[Typed
     """Return the columns of a source that are worth comparing, given a sample of its stored rows."""
     source = cast(RecordsSource, config.sources[name])
     names = [column[1:] for column in sample.columns if column.startswith(":")]
-    aside = [source.time, source.consent, *source.references]
+    aside = [source.time, source.consent and source.consent.column, *source.references]
     if {source.id, *names} >= {"pid", "size", "household_pid"}:  # another project's entities
         aside += ["pid", "type", "size", "household_pid", "consent", "rank", "confidence"]
     wanted = [column for column in names if column not in aside] if source.fields is None else source.fields

@@ -58,6 +58,9 @@ class SourceState:
     columns: dict[str, str] = field(default_factory=dict)  # links: every column ever kept, with its identifier type
     timed: bool = False
     date_order: str | None = None
+    sizes: dict[str, int] = field(default_factory=dict)  # links: the bytes in each of `files`, to tell one that grew
+    filled: dict[str, int] = field(default_factory=dict)  # links: how many rows of its last delivery had each column
+    former_names: list[str] = field(default_factory=list)  # records: under which its members may have been erased
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,7 @@ class Manifest(State):
     retracted: list[str] = field(default_factory=list)  # those of the events files that are never to be read
     journal: int = 0  # the last entry that any run took in
     ranking: Ranking = Ranking()
+    last_answer: str = "1970-01-01T00:00:00"  # no answer on consent that the store knows is dated later
     erased: int = 0  # the last erasure that is out of the tables
     erased_spellings: list[Spelling] = field(default_factory=list)  # in which erased identifiers were hashed
     history: list[State] = field(default_factory=list)  # the runs before this one
@@ -137,6 +141,10 @@ class Manifest(State):
     def after_resolving(self, settings: dict[str, Any], sources: dict[str, SourceState], model: str) -> Self:
         """Note the settings, sources and model of a run that had something to do."""
         return replace(self, settings=settings, sources=sources, model=model, scored_with=model, changed=self.run)
+
+    def after_answers(self, latest: str) -> Self:
+        """Note the date of the latest answer on consent."""
+        return replace(self, last_answer=latest)
 
     def after_working(self, *, version: str, basis: str, shards: int) -> Self:
         """Note the code and the inputs that made a run, and how many shards it took."""

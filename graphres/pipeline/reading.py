@@ -68,7 +68,9 @@ def read_sources(run: Run, inputs: Inputs) -> Sources:
         notices += [notice for outline in outlines for notice in outline.notices]
         Snapshot(run.config, name, source).check(outlines, run.before.scan(schema.records(name)).collect_schema())
     for name, intake in plan.intakes.items():
-        intake.check(_in_order(parsed, name)[0])
+        outlines = _in_order(parsed, name)[0]
+        intake.check(outlines)
+        notices += intake.notices(outlines)
 
     mentions, losses, suppressed = run.each(_update_sources, plan, parsed)
     check_losses(run, inputs, losses)

@@ -9,11 +9,11 @@ import polars as pl
 from graphres.config import RecordsSource
 from graphres.core.memory import shards_for
 from graphres.executors import merged
-from graphres.ledger import Draft
 from graphres.matching.custom import check_names
 from graphres.model import schema
 from graphres.model.manifest import Ranking, SourceState
 from graphres.model.matching import Model
+from graphres.pipeline.compaction import compact_tables
 from graphres.pipeline.decisions import members_with_unmet_claims, pid_claims, put_edits
 from graphres.pipeline.diff import diff
 from graphres.pipeline.entities import find_scope, resolve_entities
@@ -26,7 +26,7 @@ from graphres.pipeline.ranking import rank_entities
 from graphres.pipeline.reading import check_losses, read_sources
 from graphres.pipeline.references import weigh_all_references
 from graphres.pipeline.results import Placements, write_entities, write_members
-from graphres.pipeline.task import Run, Task
+from graphres.pipeline.task import Run
 from graphres.pipeline.unfinished import unfinished_graph
 from graphres.pipeline.vids import EVERYONE, VidSet
 from graphres.publish.blend import Blender
@@ -106,9 +106,7 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
         blender = replace(blender, unfit=blender.unfit.with_pruned(run.draft))
         write_entities(run, to_blend, blender, issued, matched.rejected, has_past=has_past)
         del to_blend, issued
-    if options.full:
-        run.each(_compact_partition)
-        _compact(run.draft)  # the tables that are not partitioned
+    compact_tables(run)
 
     ranking, about_ranks = Ranking(), list[str]()
     if config.relations:
@@ -151,14 +149,3 @@ def _choose_shards(run: Run, evidence: Evidence, touched: VidSet, members: int) 
     edges = evidence.links.height + evidence.matches.height + evidence.rules.height
     in_scope = members if touched.vids is None else len(touched.vids)
     return shards_for(in_scope * (1 + edges // max(members, 1)) // run.executor.partitions)
-
-
-def _compact_partition(task: Task) -> None:
-    _compact(task.tables)
-
-
-def _compact(tables: Draft) -> None:
-    """Write afresh each table that has personal data, so that what has been deleted from it is in none of its files."""
-    for table in schema.tables_named(tables.layouts):
-        if table.personal:
-            tables.compact(table)

@@ -8,9 +8,10 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from graphres.config import Source
 from graphres.core.errors import GraphresError
 from graphres.core.s3 import SCHEME, bucket, is_s3
-from graphres.sources.table import parquet_rows
+from graphres.sources.table import FileTable, parquet_rows, read_table
 
 BYTES_A_ROW = 80  # of text, to guess a file's rows by
 PACKED, PACKING = (".gz", ".parquet", ".pq", ".xlsx"), 3  # these files hold about so many times their size
@@ -39,6 +40,10 @@ class Delivery:
         if rows <= most_rows:
             return [self]
         return [replace(self, span=range(start, start + most_rows)) for start in range(0, rows, most_rows)]
+
+    def read(self, source: Source, wanted: list[str]) -> FileTable:
+        """Return the file's rows. `wanted` are the columns that the source's settings name."""
+        return read_table(self.fetch(), wanted, source.reader, source.rows, self.span)
 
     def fetch(self) -> Path:
         """Return the file's path, once it has been downloaded if it is in S3."""

@@ -15,7 +15,7 @@ from graphres.model.schema import stored
 from graphres.sources.deliveries import Delivery
 from graphres.sources.erased import Erased
 from graphres.sources.rows import read_times
-from graphres.sources.table import FileTable, read_table
+from graphres.sources.table import FileTable
 
 _TIMES = ["time", "raw_time"]
 
@@ -35,7 +35,7 @@ class Intake:
         self.config, self.name, self._before = config, name, before
         self.source = source = config.of_kind(LinksSource)[name]
         # The columns that are kept, each with its identifier type (empty for consent); and those that were.
-        self._columns = ({source.consent: ""} if source.consent else {}) | source.identifiers
+        self._columns = ({source.consent.column: ""} if source.consent else {}) | source.identifiers
         self._renames = self._renamed_columns(files)
         self._known = known = {self._renames.get(old, old): was for old, was in before.columns.items()}
         self.has_new_columns = not self._columns.keys() <= before.columns.keys()
@@ -50,6 +50,7 @@ class Intake:
 
         # Files whose times were read in another order of day and month, and must be read again.
         self.misread = [file.content for file in files if before.date_order not in (None, source.date_order)]
+        self.replaced: list[str] = []  # the fingerprints of the files whose sightings a longer file brings again
         unread = [file for file in files if now.settings != before.settings or file.content not in before.files]
         self.unread = [file for file in unread if file.content not in retracted]
 
@@ -72,7 +73,7 @@ class Intake:
 
         Older files may lack a column that the source has gained, but a new file must have all that it had.
         """
-        table = self._read_table(file, [*self._columns, *filter(None, [self.source.time])])
+        table = file.read(self.source, [*self._columns, *filter(None, [self.source.time])])
         required = self._known if table.has_header and file.content not in self._before.files else {}
         found = {name: self._find(table, name) for name in self._columns if table.find(name) or name in required}
         if not found:
@@ -96,6 +97,10 @@ class Intake:
             if tables and not any(table.find(column) for table in tables):
                 self._find(tables[-1], column)
 
+    def notices(self, outlines: list[FileTable]) -> list[str]:
+        """Return what the user should know of the files that were read."""
+        return [notice for outline in outlines for notice in outline.notices]
+
     @property
     def _key_schema(self) -> pl.Schema:
         return pl.Schema({column: TIME if column == "time" else pl.String() for column in self.key})
@@ -106,13 +111,10 @@ class Intake:
         for new, type_name in self._columns.items():
             gone = (old for old, was in before.items() if was == type_name and old not in {*self._columns, *renames})
             if new not in before and (old := next(gone, None)):
-                latest = self._read_table(files[-1], [old, new]) if files else None
+                latest = files[-1].read(self.source, [old, new]) if files else None
                 if not (latest and latest.find(old) and latest.find(new) and latest.find(old) != latest.find(new)):
                     renames[old] = new
         return renames
-
-    def _read_table(self, file: Delivery, wanted: list[str]) -> FileTable:
-        return read_table(file.fetch(), wanted, self.source.reader, self.source.rows)
 
     def _find(self, table: FileTable, column: str) -> str:
         """Return a table's spelling of one of the source's columns, or raise if it has none."""

@@ -12,13 +12,13 @@ from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.graph import strongest, with_vid
 from graphres.sources.rows import Remarks
-from graphres.sources.table import FileTable, read_table
+from graphres.sources.table import FileTable
 
 
 def read_pairs(config: Config, name: str, source: MatchesSource, file: Delivery) -> pl.DataFrame:
     """Return a file's rows as (left, right, score, count). A blank ID is empty text."""
     named = {"left": source.left, "right": source.right} | ({"score": source.score} if source.score else {})
-    table = read_table(file.fetch(), list(named.values()), source.reader, source.rows, file.span)
+    table = file.read(source, list(named.values()))
     if not table.columns:
         return pl.DataFrame(schema=schema.pairs(name).columns)
     found = {key: table.frame[table.column(column, config.place(name, key))] for key, column in named.items()}

@@ -16,7 +16,7 @@ from graphres.sources import consent
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.rows import MemberRows, Remarks, identifier_rows, read_times
-from graphres.sources.table import FileTable, read_table, table_of
+from graphres.sources.table import FileTable, table_of
 
 RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's columns
 _FILE = "\0file"
@@ -37,13 +37,14 @@ class Snapshot:
         source = self.source
         named = dict.fromkeys([source.id, *source.identifiers], "identifiers")
         named |= dict.fromkeys(source.fields or {}, "fields")
-        named |= {column: key for key in ("time", "consent") if (column := getattr(source, key))}
+        named |= {source.time: "time"} if source.time else {}
+        named |= {source.consent.column: "consent"} if source.consent else {}
         return named | dict.fromkeys(source.references, "references") | {source.id: "id"}
 
     def read(self, file: Delivery, number: int) -> tuple[FileTable, pl.DataFrame]:
         """Return the outline of the numbered file, and its rows: `id`, `time`, their place, and `stored` columns."""
         source = self.source
-        table = read_table(file.fetch(), list(self._named), source.reader, source.rows, file.span)
+        table = file.read(source, list(self._named))
         if not table.columns:
             return table.outline, pl.DataFrame(schema=_PLACED)
         names = {column: column for column in table.columns} | {
@@ -107,9 +108,9 @@ def record_rows(
     never = pl.lit(None, TIME)
     said = {}
     if source.consent:
-        answers = records.select(value=stored_column(source.consent), count=1)
-        consent.reject_unclear(remarks, name, source.consent, answers)
-        answer, always = consent.answer_in(stored_column(source.consent)), pl.lit(0, TIME)
+        answers = records.select(value=stored_column(source.consent.column), count=1)
+        consent.reject_unclear(remarks, name, source.consent.column, answers)
+        answer, always = consent.answer_in(stored_column(source.consent.column)), pl.lit(0, TIME)
         said = dict(zip(consent.TIMES, (pl.when(answer).then(always), pl.when(~answer).then(always)), strict=True))
     frame = records.select("id", *map(stored_column, source.identifiers), **said)
     frame = frame.with_columns(count=pl.lit(1, pl.Int64), first_seen=never, last_seen=never)

@@ -43,6 +43,8 @@ class Sightings:
         key, compared = self.intake.key, self.intake.compared
         if self.intake.misread:
             self._keep_only(~pl.col("content").is_in(self.intake.misread) | pl.col("time").is_null())
+        if self.intake.replaced:
+            self._keep_only(~pl.col("content").is_in(self.intake.replaced))
         if written.height:
             self._add(self._not_yet_held(written) if self._source.time else written)
         if delivered.height:
@@ -66,8 +68,8 @@ class Sightings:
         counted_at = pl.when(pl.col("count") > 0).then(seen_at) if source.consent else seen_at
         totals = {"count": pl.col("count").sum(), "first_seen": counted_at.min(), "last_seen": counted_at.max()}
         if source.consent:
-            text = stored_column(source.consent)
-            consent.reject_unclear(remarks, name, source.consent, sightings.select("count", value=text))
+            text = stored_column(source.consent.column)
+            consent.reject_unclear(remarks, name, source.consent.column, sightings.select("count", value=text))
             # A yes from a clock that is years ahead would outrank every later no.
             is_credible = seen_at < max(self.as_of, _now()) + timedelta(days=366)
             answers = consent.answer_in(text) & is_credible, ~consent.answer_in(text)
@@ -99,7 +101,7 @@ class Sightings:
         new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(self.as_of, TIME))
         is_new = pl.col("count") > 0
         if source.consent and not source.time:  # a no that is said again adds no sighting, but is the latest answer
-            is_new |= ~consent.answer_in(stored_column(source.consent))
+            is_new |= ~consent.answer_in(stored_column(source.consent.column))
         return new.filter(is_new).drop("held").with_columns(pl.col("count").clip(0))
 
     def _drop_superseded(self, incoming: pl.DataFrame) -> None:

@@ -69,7 +69,8 @@ def record_row(config: Config, source: RecordsSource, columns: list[str], given:
 
 def sighting_row(config: Config, source: LinksSource, given: Mapping[str, Any]) -> InputRow:
     """Check a sighting. As in a file, columns that the source does not name are dropped. With no time, it is now."""
-    values = _values(given, [*source.identifiers, *filter(None, [source.consent, source.time])], strict=False)
+    others = source.consent.column if source.consent else None, source.time
+    values = _values(given, [*source.identifiers, *filter(None, others)], strict=False)
     if not any(stored(column) in values for column in source.identifiers):
         raise GraphresError(f"The row has none of the source's identifiers: {', '.join(source.identifiers)}.")
     time = source.time and (_time(source, values) or datetime.now(UTC).replace(tzinfo=None).isoformat())
