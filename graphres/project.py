@@ -51,7 +51,8 @@ class Project:
     def run(self, *, as_of: date | str | None = None, **options: Any) -> Answer:
         """Run as `graphres run` does, and return the report.
 
-        The options are `full`, `shards`, `partitions`, `engine`, `spark`, `retrain` and `allow_deletes`.
+        The options are `full`, `shards`, `partitions`, `engine`, `spark`, `retrain`, `allow_deletes`, `allow_changes`,
+        `dry_run` and its `output`. A held run raises GraphresError; a dry run's report says so in `guard`.
         """
         moment = in_utc(datetime.fromisoformat(str(as_of))) if as_of else None
         return run(self._fresh_config(), Options(as_of=moment, **options))

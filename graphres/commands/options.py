@@ -26,6 +26,7 @@ config_option = click.option(
     help="The project's configuration.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Print the time that each step takes.")
 engine_option = click.option("--engine", metavar="URL", help="Use this engine, not the configuration's.")
 
 

@@ -6,9 +6,18 @@ from typing import Any
 
 import click
 
-from graphres.commands.options import config_option, engine_option, json_option, open_config, print_json, print_result
+from graphres.commands.options import (
+    config_option,
+    engine_option,
+    json_option,
+    open_config,
+    print_json,
+    print_result,
+    verbose_option,
+)
 from graphres.commands.summary import print_doubts, print_summary
-from graphres.commands.terminal import print_notices, watch_step
+from graphres.commands.terminal import print_notices, spinner, timed_step
+from graphres.core.errors import GraphresError, Held
 from graphres.core.memory import MAX_SHARDS
 from graphres.pipeline.options import Options, in_utc
 from graphres.steps import STEPS, STOPS
@@ -58,13 +67,33 @@ def _as_of(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option("--as-of", callback=_as_of, metavar="DATE", help="Count ttl and retention back from this day, not today.")
 @click.option("--retrain", is_flag=True, help="Make the matching model again from today's records.")
-@click.option("--allow-deletes", is_flag=True, help="Go on even if much of a source is missing.")
+@click.option(
+    "--allow-deletes", is_flag=True, help="Publish the run although rows are missing, with what follows from that."
+)
+@click.option("--allow-changes", is_flag=True, help="Publish the run, whatever the guard finds.")
+@click.option(
+    "--dry-run", is_flag=True, help="Report what the run would do, and change nothing. Exits 1 if it would be held."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False),
+    metavar="DIR",
+    help="With --dry-run, write the tables that the run would publish to this folder.",
+)
+@verbose_option
 @json_option
-def run(config_file: Path, as_json: bool, **given: Any) -> None:
+def run(config_file: Path, as_json: bool, verbose: bool, **given: Any) -> None:
     """Read the sources, resolve them and publish the result.
 
     Example: graphres run --as-of 2026-01-31
     """
+    if given["output"] is not None and not given["dry_run"]:
+        raise click.UsageError("-o goes with --dry-run. A published run writes to the configuration's `output`.")
+    if given["until"] and given["dry_run"]:
+        raise click.UsageError(
+            "--until changes the graph that `query` shows, so it cannot be a dry run. Give one of them."
+        )
     options = Options(**given)
     if options.spark is not None and not options.spark.strip():
         raise click.UsageError("--spark needs a master, such as spark://host:7077.")
@@ -73,10 +102,18 @@ def run(config_file: Path, as_json: bool, **given: Any) -> None:
     from graphres.core.progress import Progress
     from graphres.pipeline import run as pipeline
 
-    report = pipeline.run(open_config(config_file), options, Progress(watch_step))
+    try:
+        report = pipeline.run(open_config(config_file), options, Progress(timed_step if verbose else spinner))
+    except Held as held:
+        print_notices(held.report["notices"])
+        if as_json:
+            print_json(held.report)
+        raise
     print_notices(report["notices"])
     (print_json if as_json else print_summary)(report)
     print_doubts(report)
+    if options.dry_run and report["guard"]["held"]:
+        raise GraphresError("This run would be held. Nothing was changed.")
 
 
 @click.command()

@@ -1,11 +1,12 @@
 """The `status` command."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from graphres.commands.options import config_option, json_option, open_config, print_json
-from graphres.commands.summary import print_summary
+from graphres.commands.summary import print_summary, print_verdict
 from graphres.commands.terminal import heading, say, table
 
 SHOWN_RUNS = 14
@@ -20,12 +21,17 @@ def status(config_file: Path, as_json: bool) -> None:
     Example: graphres status --json
     """
     from graphres.ledger import Ledger
+    from graphres.ledger.attempts import last_attempt
 
     config = open_config(config_file)
     manifest = Ledger.open(config.locate(config.store)).manifest
+    attempt = last_attempt(config.locate(config.store))
     if as_json:
-        print_json({"run": manifest.run, **manifest.report, "runs": manifest.runs})
-    elif not manifest.run:
+        print_json({"run": manifest.run, **manifest.report, "runs": manifest.runs, "last_attempt": attempt})
+        return
+    if attempt:
+        _print_attempt(attempt)
+    if not manifest.run:
         say("Nothing has been published yet. Start with `graphres run`.")
     else:
         print_summary(manifest.report)
@@ -39,3 +45,16 @@ def status(config_file: Path, as_json: bool) -> None:
             for run in manifest.runs[-SHOWN_RUNS:]
         ]
         table(["run", "as of", *counts, *changes], rows)
+
+
+def _print_attempt(attempt: dict[str, Any]) -> None:
+    """Print what became of a run that was not published."""
+    outcomes = {
+        "held": "was held by the guard",
+        "failed": f"failed in the step {attempt.get('step') or 'find'}; run it again to see why",
+        "unfinished": "has not finished: it is still at work, or was killed",
+    }
+    say(f"The run that was started at {attempt['started']} {outcomes[attempt['outcome']]}.", "bold yellow")
+    if "guard" in attempt:
+        print_verdict(attempt["guard"])
+    say()

@@ -8,7 +8,7 @@ from graphres.core.errors import counted
 
 def print_summary(report: dict[str, Any]) -> None:
     """Print what a run took in, gave out, changed, pruned, refused and rejected."""
-    if not report["published"]:
+    if "until" in report:
         say(f"Stopped after {report['until']}. Nothing was published; `graphres query` shows the graph as it is now.")
         return
     if "rollback" in report:
@@ -17,13 +17,19 @@ def print_summary(report: dict[str, Any]) -> None:
         kind = "an erasure"
     else:
         kind = "full" if report["full"] else f"{counted(report['in_scope'], 'member')} in scope"
-    say(f"Run {report['run']}, as of {report['as_of'][:10]}: published in {report['seconds']:.1f} s ({kind})", "bold")
+    done = "published" if report["published"] else "a dry run, which changed nothing,"
+    say(f"Run {report['run']}, as of {report['as_of'][:10]}: {done} in {report['seconds']:.1f} s ({kind})", "bold")
     say(
         f"  In:  {counted(report['members'], 'member')} ({counted(report['records'], 'record')}, "
         f"{counted(report['identifiers'], 'identifier')}), {counted(report['links'], 'link')}, "
         f"{counted(report['matches'], 'scored pair')}"
     )
     say(f"  Out: {counted(report['entities'], 'entity', 'entities')}, {counted(report['households'], 'household')}")
+
+    if not report["published"]:
+        counts = ["read", "added", "changed", "deleted", "rejected"]
+        rows = [[name, *map(about.get, counts), about["newest"]] for name, about in report["sources"].items()]
+        section("Sources", rows, ["", *counts, "newest"])
 
     heading("Changes")
     kinds = ["new", "merged", "split", "retired", "restored", "changed"]
@@ -39,6 +45,15 @@ def print_summary(report: dict[str, Any]) -> None:
     section("Pruned identifiers (graphres export pruned)", pruned)
     section("Refused merges (graphres export refused)", [[row["count"], row["reason"]] for row in report["refused"]])
     print_matching(report, " (graphres export rejected)")
+    if not report["published"]:
+        heading("The guard")
+        print_verdict(report["guard"])
+
+
+def print_verdict(guard: dict[str, Any]) -> None:
+    """Print what the guard found in a run."""
+    for line in guard["message"].split("\n"):
+        say(f"  {line}")
 
 
 def print_fields(report: dict[str, Any]) -> None:

@@ -75,7 +75,7 @@ def spinner(step: StepTime) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def watch_step(step: StepTime) -> Iterator[None]:
+def timed_step(step: StepTime) -> Iterator[None]:
     """Show a spinner while a step runs, and its time when it ends, on standard error."""
     with spinner(step):
         yield

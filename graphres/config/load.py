@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from graphres.config.identifiers import IdentifierType
-from graphres.config.model import Config, FieldSettings, Rank, Rule, Settings
+from graphres.config.model import Config, FieldSettings, GuardLimits, Rank, Rule, Settings
 from graphres.config.sources import Consent, LinksSource, MatchesSource, RecordsSource
 from graphres.core import plugins
 from graphres.core.errors import GraphresError, suggestion
@@ -68,8 +68,8 @@ def _explain_fault(fault: ErrorDetails) -> str:
         section = IdentifierType
     elif len(path) > 2 and path[0] == "fields":
         section = FieldSettings
-    elif len(path) > 1 and path[0] == "rank":
-        section = Rank
+    elif len(path) > 1 and path[0] in ("rank", "guard"):
+        section = Rank if path[0] == "rank" else GuardLimits
     elif len(path) > 1 and path[0] == "rules":
         section, path[1] = Rule, str(int(path[1]) + 1)
     key = ".".join(path)

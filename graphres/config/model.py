@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from graphres.config.identifiers import BUILT_IN, IdentifierType
-from graphres.config.sources import LinksSource, MatchesSource, RecordsSource, Source
+from graphres.config.sources import Consent, LinksSource, MatchesSource, RecordsSource, Source
 from graphres.config.values import Count, Name, Section, Text, check_threshold, folded
 from graphres.core.errors import suggestion
 from graphres.core.plugins import Kind
@@ -73,6 +73,21 @@ class Rank(Section):
         return [value] if isinstance(value, list) and value and isinstance(value[0], str) else value
 
 
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class GuardLimits(Section):
+    """The [guard] table: how much a run may change before it is held. A share of 1 is no limit."""
+
+    min_entities: Count = 20  # a change to fewer is never held
+    changed: Share = 0.015  # of known entities that merge, split or retire; and of records that become someone else
+    growth: Annotated[float, Field(ge=1)] = 2  # of the largest entity, as a factor
+    deleted: Share = 0.02  # of a source's records
+    altered: Share = 0.1  # of a source's records that get another name or identifier, or turn their consent to yes
+    blanked: Share = 0.5  # of those that had a name or identifier, and have none
+    opt_outs: Share = 0.05  # that are lifted or lost
+
+
 class Settings(Section):
     """Everything that graphres.toml says."""
 
@@ -91,6 +106,7 @@ class Settings(Section):
     fields: dict[Text, FieldSettings] = Field(default_factory=dict)
     words: Words = Words()
     rank: Rank = Rank()
+    guard: GuardLimits = GuardLimits()
     exporters: dict[Text, Text] = Field(default_factory=dict)  # by a file's extension
     queries: dict[Text, Text] = Field(default_factory=dict)  # by query name: a file to run in its place
 
@@ -183,6 +199,12 @@ class Settings(Section):
         return types
 
     @cached_property
+    def consents(self) -> dict[str, Consent]:
+        """The consent column of each source that has one."""
+        sources = {name: source for name, source in self.sources.items() if not isinstance(source, MatchesSource)}
+        return {name: source.consent for name, source in sources.items() if source.consent}
+
+    @cached_property
     def duplicate_free(self) -> set[str]:
         """The names of the sources in which no two records are one entity."""
         return {name for name, source in self.of_kind(RecordsSource).items() if source.duplicate_free}
@@ -222,7 +244,7 @@ class Config(Settings):
 
     def to_manifest(self) -> dict[str, Any]:
         """Return the settings that a run's result depends on, as JSON values for the manifest."""
-        local = {"file", "store", "output", "engine", "secret", "exporters"}
+        local = {"file", "store", "output", "engine", "secret", "exporters", "guard"}
         return self.model_dump(mode="json", exclude_unset=True, exclude=local) | {"region": self.region}
 
     def locate(self, path: str) -> Path:

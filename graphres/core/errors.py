@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class GraphresError(Exception):
@@ -20,6 +21,17 @@ class Conflict(GraphresError):
 
 class Gone(GraphresError):
     """The thing that was named has been erased."""
+
+
+class Held(GraphresError):
+    """The guard has held a run. `report` is that run's, and its `guard` says why."""
+
+    def __init__(self, report: dict[str, Any]) -> None:
+        super().__init__(f"This run is held. Nothing was changed. {report['guard']['message']}")
+        self.report = report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Held, (self.report,)
 
 
 class TransientError(GraphresError):

@@ -23,11 +23,13 @@ class Progress:
 
     watch: Callable[[StepTime], AbstractContextManager[object]] = nullcontext
     steps: list[StepTime] = field(default_factory=list)
+    current: str | None = None  # the title of the step that was begun last
 
     @contextmanager
     def step(self, name: str, level: str | None = None) -> Iterator[StepTime]:
         """Time a block of work as a step of the run."""
         step = StepTime(name, level)
+        self.current = step.title
         with self.watch(step):
             start = time.perf_counter()
             yield step

@@ -1,7 +1,7 @@
 """What a run takes from the journal."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -39,6 +39,28 @@ class Inbox:
                 journal.entries("record", after=manifest.records_upto, upto=manifest.journal),
                 journal.marks(),
             )
+
+    def with_todays_names(self, names: dict[str, str]) -> Self:
+        """Return the inbox with each former name of a source replaced by today's, as `names` maps them."""
+        if not names:
+            return self
+
+        def key(member: Key) -> Key:
+            return names.get(member[0], member[0]), member[1]
+
+        def entry(write: Entry) -> Entry:
+            source, claims = write.body["source"], [list(key(claim)) for claim in write.body["claims"]]
+            return replace(write, body=write.body | {"source": names.get(source, source), "claims": claims})
+
+        return replace(
+            self,
+            decisions=[
+                replace(one, member=key(one.member), other=one.other and key(one.other)) for one in self.decisions
+            ],
+            labels=self.labels.with_columns(pl.col("a_source", "b_source").replace(names)),
+            writes=[*map(entry, self.writes)],
+            replayed=[*map(entry, self.replayed)],
+        )
 
     def in_force(self, *actions: str) -> list[Decision]:
         """Return the decisions with these actions that have not been undone."""

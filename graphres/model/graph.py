@@ -1,6 +1,7 @@
 """The graph of members and evidence, as frames. docs/concepts.md explains its terms."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, get_args
 
 import polars as pl
@@ -13,6 +14,15 @@ TIME = pl.Datetime("us")  # always UTC
 ENDS = ["src", "dst"]  # of an edge; src < dst
 EDGE = {"src": pl.Int64, "dst": pl.Int64}
 
+LONG_AGO = datetime(1970, 1, 1)  # the date of a yes that lifts no opt-out
+UNDATED = datetime(9999, 1, 1)  # stands for that of an opt-out, until a run has worked it out
+
+# What a member has said on consent.
+ANSWERS: dict[str, Any] = {
+    "said_yes": TIME,  # when it last did, if a row still says so
+    "said_no": TIME,  # when it last did, or a member that has since left its entity
+    "delivered": pl.Boolean,  # of a record: the last answer that a snapshot had for it
+}
 MEMBERS: dict[str, Any] = {
     "vid": pl.Int64,
     "digest": pl.Binary,
@@ -26,7 +36,7 @@ MEMBERS: dict[str, Any] = {
     "limit": pl.Int32,  # how many of its source one entity may hold; 0 is no limit
     "shared": pl.Enum(get_args(Shared)),
     "placeholder": pl.Boolean,  # an identifier whose records mostly score against each other
-    "answer": pl.Boolean,  # the latest that it gave on consent
+    **ANSWERS,
 }
 LINKS: dict[str, Any] = {**EDGE, "count": pl.Int64, "first_seen": TIME, "last_seen": TIME}
 MATCHES = {**EDGE, "score": pl.Int64}

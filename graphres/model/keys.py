@@ -88,3 +88,6 @@ def _natural_vids(refs: pl.Series) -> pl.Series:
 
 def _checksums(texts: pl.Series) -> pl.Series:
     return pl.Series(list(map(crc32, texts.cast(pl.Binary).to_list())), dtype=pl.Int64)
+
+
+MEMBER_KEY = member_partition_key(pl.col("source"))  # of the member in the columns `source` and `id`

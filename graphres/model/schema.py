@@ -169,6 +169,14 @@ REJECTED = Table(  # the values that were left out
     partition_key=text_partition_key("value"),
     personal={"value": Personal.RAW_VALUE},
 )
+OPT_OUTS = Table(  # those of the members that have left the graph, each under a keyed hash
+    "opt_outs",
+    {"mark": pl.Binary, "said_no": graph.TIME, "delivered": pl.Boolean},
+    key=["mark"],
+    partition_key=None,
+    personal={},
+    rewound=False,
+)
 
 
 def records(source: str) -> Table:
@@ -183,6 +191,13 @@ def records(source: str) -> Table:
     return Table(f"records/{source}", columns, ["id"], member_partition_key(source), personal, source=source)
 
 
+def covered(source: str) -> Table:
+    """Declare the rows of a source's snapshot that FastPath has replaced or deleted, each as its cells' checksums."""
+    columns = {"id": pl.String, "digest": pl.Binary, "cells": pl.List(pl.UInt32)}
+    personal = {"digest": Personal.DIGEST, "id": Personal.DETAIL, "cells": Personal.DETAIL}
+    return Table(f"covered/{source}", columns, ["id"], member_partition_key(source), personal)
+
+
 def sightings(source: str, partitioned_by: Sequence[str] = ()) -> Table:
     """Declare a source's distinct sightings. Only a run needs to say which columns it partitions them by."""
     columns = {
@@ -192,6 +207,7 @@ def sightings(source: str, partitioned_by: Sequence[str] = ()) -> Table:
         "file": pl.String,  # the name of the file that it was in
         "content": pl.String,  # and that file's fingerprint
         "count": pl.Int64,
+        "yes_from": graph.TIME,  # the date of a yes to consent in the row, where that is not the row's own time
     }
     return Table(
         f"sightings/{source}",
@@ -232,5 +248,5 @@ def scores(type_name: str) -> Table:
 def tables_named(names: Iterable[str]) -> list[Table]:
     """Return the declaration of each table that a manifest names."""
     fixed = {table.name: table for table in globals().values() if isinstance(table, Table)}
-    kinds = {make.__name__: make for make in (records, sightings, pairs, features, faults, scores)}
+    kinds = {make.__name__: make for make in (records, covered, sightings, pairs, features, faults, scores)}
     return [fixed.get(name) or kinds[name.partition("/")[0]](name.partition("/")[2]) for name in names]

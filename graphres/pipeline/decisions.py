@@ -46,8 +46,8 @@ def put_edits(draft: Draft, inbox: Inbox, members: pl.DataFrame) -> pl.Series:
     return pl.concat([changed["vid"], gone["vid"]])
 
 
-def pid_claims(last: Ledger, inbox: Inbox) -> PidClaims:
-    """Return the PIDs that stewards have pinned, and those that FastPath has promised since the last run."""
+def pid_claims(last: Ledger, inbox: Inbox, successors: pl.DataFrame) -> PidClaims:
+    """Return the PIDs that stewards have pinned, that FastPath has promised, and that successors inherit."""
     pins = [(digest_of(one.member), one.pid, one.number) for one in inbox.in_force("pin")]
     frames = [pl.DataFrame(pins, schema=PINS, orient="row")]
     for one in inbox.decisions:
@@ -62,7 +62,17 @@ def pid_claims(last: Ledger, inbox: Inbox) -> PidClaims:
         for entry in inbox.writes
         for key in entry.body["claims"]
     ]
-    return PidClaims(pl.concat(frames), pl.DataFrame(promises, schema=PROMISES, orient="row"))
+    promised = pl.DataFrame(promises, schema=PROMISES, orient="row")
+    return PidClaims(pl.concat(frames), pl.concat([promised, _inherited(successors, "pid")]))
+
+
+def household_claims(successors: pl.DataFrame) -> PidClaims:
+    """Return the households' PIDs that successors inherit."""
+    return PidClaims(promises=_inherited(successors, "household_pid"))
+
+
+def _inherited(successors: pl.DataFrame, column: str) -> pl.DataFrame:
+    return successors.select("digest", pid=column, founded=False).drop_nulls()
 
 
 def members_with_unmet_claims(claims: PidClaims, past: pl.LazyFrame) -> pl.Series:

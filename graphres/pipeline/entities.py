@@ -11,6 +11,7 @@ from graphres.core.frames import among, both_ways, has_end_in
 from graphres.executors import Dataset
 from graphres.model import schema, tiers
 from graphres.model.graph import ENDS, IS_ANCHOR, LINKS, Graph
+from graphres.pipeline.consent import with_inherited_opt_outs
 from graphres.pipeline.diff import Difference, neighbours
 from graphres.pipeline.evidence import Evidence
 from graphres.pipeline.priors import PidHistory, PidUpdates, assign_pids, find_priors, send_past
@@ -48,6 +49,7 @@ class Entities(NamedTuple):
     issued: PidUpdates
     refusals: Dataset  # by src
     in_scope: int
+    opt_outs: pl.DataFrame  # those that departed members have inherited
 
 
 def find_scope(run: Run, evidence: Evidence, difference: Difference, claims: PidClaims) -> tuple[VidSet, Components]:
@@ -69,10 +71,10 @@ def find_scope(run: Run, evidence: Evidence, difference: Difference, claims: Pid
     return scope, gather_components(run, "entity", edges + claim_edges, components.members, components)
 
 
-def resolve_entities(run: Run, components: Components, secret: bytes) -> Entities:
-    """Run the graph's steps on each partition's components."""
+def resolve_entities(run: Run, components: Components, absent: pl.DataFrame, secret: bytes) -> Entities:
+    """Run the graph's steps on each partition's components. `absent` has the opt-outs of those who are not members."""
     with run.step_if_partitioned("resolve", "entity"):
-        return run.each(_resolve, components, secret, run.options.until)
+        return run.each(_resolve, components, absent, secret, run.options.until)
 
 
 def label_entities(task: Task, components: Components) -> pl.DataFrame:
@@ -157,16 +159,18 @@ def _form_groups(
     return grouping, edges
 
 
-def _resolve(task: Task, components: Components, secret: bytes, until: str | None) -> Entities:
+def _resolve(task: Task, components: Components, absent: pl.DataFrame, secret: bytes, until: str | None) -> Entities:
     """Group this partition's components, give each group its PID, and send the members on to the household level."""
     members = task.read(components.members)
     with task.job() as job:
         grouping, edges = _form_groups(task, job, components, members, until)
         with grouping.step("group"):
             decided = grouping.vertices.select("vid", "component", *PRUNING, leader="label")
-            members = members.with_columns(follows=follows_an_anchor(members, task.read(components.past.departed)))
-            members = with_consent(members.drop("was_anchor", *decided.columns[1:]).join(decided, on="vid", how="left"))
-            members = with_confidence(members, edges, task.config.cut)
+            departed = task.read(components.past.departed)
+            members = members.with_columns(follows=follows_an_anchor(members, departed))
+            members = members.drop("was_anchor", *decided.columns[1:]).join(decided, on="vid", how="left")
+            members, opt_outs = with_inherited_opt_outs(members, departed, absent)
+            members = with_confidence(with_consent(members), edges, task.config.cut)
             del edges
             grouping.members = members.with_columns(pid=pl.lit(None, pl.String))
         with grouping.step("persist"):
@@ -179,4 +183,5 @@ def _resolve(task: Task, components: Components, secret: bytes, until: str | Non
     is_person = (~among("leader", things)).fill_null(False)
     members = members.drop("label", "anchor").with_columns(vertex=pl.coalesce("leader", "vid"), person=is_person)
     vertices = task.send(members.select("vid", "digest", "vertex", "person", "household_pid"), "vid")
-    return Entities(task.send(members, "vertex"), vertices, issued, task.send(grouping.refusals, "src"), decided.height)
+    refusals = task.send(grouping.refusals, "src")
+    return Entities(task.send(members, "vertex"), vertices, issued, refusals, decided.height, opt_outs)

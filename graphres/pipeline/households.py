@@ -46,7 +46,13 @@ class _HouseholdScope(NamedTuple):
 
 
 def resolve_households(
-    run: Run, evidence: Evidence, outdated: Dataset, touched: VidSet, entities: Entities, secret: bytes
+    run: Run,
+    evidence: Evidence,
+    outdated: Dataset,
+    touched: VidSet,
+    entities: Entities,
+    claims: PidClaims,
+    secret: bytes,
 ) -> tuple[VidSet, Households]:
     """Return this level's scope, and what it decided. `touched` is the scope of the entity level."""
     vertices = entities.vertices
@@ -61,7 +67,9 @@ def resolve_households(
         flipped = NOBODY if touched.is_everyone else hubs.flipped
         near_changed_hubs = neighbours(run, neighbours(run, flipped, uses), uses)
         scope = with_old_components(run, touched + recounted + near_changed_hubs, "neighbourhood")
-        joining, usable, past, claimed = run.each(_send_scope, evidence, outdated, vertices, uses, scope, hubs.rows)
+        joining, usable, past, claimed = run.each(
+            _send_scope, evidence, outdated, vertices, uses, scope, hubs.rows, claims
+        )
         kept, edges = run.each(_keep_most_seen, usable)
         priors, claim_edges = run.each(find_priors, claimed)
     stop_if_asked(run, "scope", "household", hubs.recounted)
@@ -127,6 +135,7 @@ def _send_scope(
     uses: Dataset,
     scope: VidSet,
     hubs: pl.DataFrame,
+    claims: PidClaims,
 ) -> tuple[Dataset, Dataset, PidHistory, Dataset]:
     """Return the members that join the scope at this level, the uses within it, the past, and the claims to PIDs."""
     looked_at = task.read(vertices)
@@ -140,7 +149,7 @@ def _send_scope(
     gone = task.before.scan(schema.MEMBERS).filter(is_outdated).collect()
     departed = gone.join(looked_at if outdated else looked_at.clear(), on="digest", how="anti")
     members = pl.concat([looked_at, joining.select(looked_at.columns)])
-    past, claimed = send_past(task, "household", members, departed, PidClaims())
+    past, claimed = send_past(task, "household", members, departed, claims)
     usable = task.scan(uses).filter(scope.has("src"), ~among("dst", hubs["vid"]))
     return task.send(joining, "vertex"), task.send(usable, "src"), past, claimed
 

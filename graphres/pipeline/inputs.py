@@ -11,7 +11,9 @@ from graphres.core.errors import GraphresError, suggestion
 from graphres.core.s3 import is_s3
 from graphres.ledger import Inbox, Ledger
 from graphres.model.manifest import SourceState, fingerprint
+from graphres.pipeline.renames import last_names
 from graphres.publish.outputs import OUTPUT_FILES
+from graphres.sources.consent import check_not_inverted
 from graphres.sources.deliveries import Delivery, Finder
 from graphres.sources.erased import Erased
 
@@ -28,6 +30,13 @@ class Inputs:
     inbox: Inbox
     erased: Erased
     notices: list[str]
+    last_names: dict[str, str]  # of the sources that the last run had
+    former_names: dict[str, list[str]]  # all that each source has had
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The last run's name for each source that has another today."""
+        return {name: old for name, old in self.last_names.items() if name != old}
 
     def basis(self, model_file: str) -> str:
         """Return a fingerprint of these inputs with a matching model. While it stays the same, so does the result."""
@@ -47,7 +56,12 @@ class Inputs:
         """Return a source's files and settings, as the manifest notes them."""
         source = self.config.sources[name]
         settings = fingerprint(source.model_dump_json(exclude={"path"}), source.reader and self.version)
-        return SourceState(source.kind, source.path, sorted(file.content for file in self.files[name]), settings)
+        contents = sorted(file.content for file in self.files[name])
+        return SourceState(source.kind, source.path, contents, settings, former_names=self.former_names.get(name, []))
+
+    def last_state(self, last: Ledger, name: str) -> SourceState | None:
+        """Return what the last run noted of a source, unless it is new."""
+        return last.manifest.sources[self.last_names[name]] if name in self.last_names else None
 
     @contextmanager
     def naming_urls(self) -> Iterator[None]:
@@ -61,24 +75,21 @@ class Inputs:
 def find_inputs(config: Config, last: Ledger, as_of: datetime, version: str, *, allow_deletes: bool) -> Inputs:
     """Find each source's files and read the journal. No file is parsed."""
     finder = Finder(config.file.parent, last.path / "scratch" / "s3", last.manifest.fingerprints, seen={})
-    files, notices = {}, []
+    notices = []
     if config.secret and "${" not in config.secret:
         notices.append(f'{config.file.name} holds the secret itself. Write secret = "${{NAME}}" instead.')
-    for name, source in config.sources.items():
-        files[name] = finder.find(source.path)
+    check_not_inverted(config)
+    files, states = {name: finder.find(source.path) for name, source in config.sources.items()}, last.manifest.sources
+    names = last_names(config, states, files)
+    former = {name: sorted({*states[old].former_names, old} - {*config.sources}) for name, old in names.items()}
+    for name in config.sources:
         _check_not_outputs(config, files[name])
         if not files[name]:
-            _check_path_is_known(config, name, last_state(config, last, name), allow_deletes=allow_deletes)
+            _check_path_is_known(config, name, states.get(names.get(name, "")), allow_deletes=allow_deletes)
             notices.append(f'No file matches {location_of(config, name)}, so source "{name}" brought nothing.')
-    inbox = Inbox.of(last)
+    inbox = Inbox.of(last).with_todays_names({old: name for name, olds in former.items() for old in olds})
     erased = Erased.of(last.path, inbox.erased, last.manifest.erased_spellings)
-    return Inputs(config, as_of, version, files, finder, inbox, erased, notices)
-
-
-def last_state(config: Config, last: Ledger, name: str) -> SourceState | None:
-    """Return what the last run noted of a source, unless it had no source of that name and kind."""
-    state = last.manifest.sources.get(name)
-    return state if state and name in config.sources and state.kind == config.sources[name].kind else None
+    return Inputs(config, as_of, version, files, finder, inbox, erased, notices, names, former)
 
 
 def location_of(config: Config, name: str) -> str:

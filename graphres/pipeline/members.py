@@ -8,20 +8,18 @@ from graphres.config import MatchesSource, RecordsSource
 from graphres.core.frames import among
 from graphres.executors import Dataset
 from graphres.ledger import Inbox
+from graphres.ledger.opt_outs import OPT_OUTS
 from graphres.model import schema
 from graphres.model.graph import MATCHES
-from graphres.model.keys import NATURAL_VID, digest_of, displaced, member_partition_key
+from graphres.model.keys import MEMBER_KEY, NATURAL_VID, digest_of, displaced
 from graphres.model.schema import stored_column
+from graphres.pipeline.consent import ConsentState, with_answers
 from graphres.pipeline.rejected import send_rejected
 from graphres.pipeline.task import Run, Task
-from graphres.sources.consent import answers_in, with_answers
 from graphres.sources.graph import build_links, build_members, mentioned_members, strongest, summed_links
-from graphres.sources.guard import Loss
 from graphres.sources.pairs import pairs_of_members
 from graphres.sources.references import build_references, possible_ids
 from graphres.sources.rows import MemberRows, Remarks
-
-_MEMBER_KEY = member_partition_key(pl.col("source"))
 
 
 class Mentions(NamedTuple):
@@ -47,23 +45,30 @@ class Members(NamedTuple):
     counts: dict[str, int]  # of the members of each source and identifier type
     named: pl.DataFrame  # the members that stewards' decisions and labels name
     vids_moved: bool  # whether a collision has given any member another vid than it had
-    pair_losses: dict[str, Loss]
+    lost_pairs: dict[str, int]  # that each changed snapshot of pairs lacks, although both records exist
+    opt_outs: pl.DataFrame  # OPT_OUTS, of those who are not among the members
     rejected: Dataset
 
 
-def link_members(run: Run, mentions: Mentions, inbox: Inbox) -> Members:
+def link_members(
+    run: Run, mentions: Mentions, inbox: Inbox, consent: ConsentState | None, successors: pl.DataFrame
+) -> Members:
     """Give each member its vid and its answer on consent, and join them up."""
     keys = [key for decision in inbox.decisions for key in decision.members]
     keys += [key for end in "ab" for key in inbox.labels.select(f"{end}_source", f"{end}_id").rows()]
     wanted = pl.Series([*map(digest_of, keys)], dtype=pl.Binary)
-    rows, remote_records, counts, named, (moved, were_moved) = run.each(_settle_members, mentions, wanted)
+    rows, remote_records, counts, named, (moved, were_moved), opt_outs = run.each(
+        _settle_members, mentions, wanted, consent, successors if consent else successors.clear()
+    )
     links, given, losses, rejected = run.each(_send_edges, mentions, rows, remote_records, moved)
     links, given = run.each(_combine_edges, links, given)
-    return Members(rows, links, given, counts, named, moved != were_moved, losses, mentions.rejected + rejected)
+    return Members(
+        rows, links, given, counts, named, moved != were_moved, losses, opt_outs, mentions.rejected + rejected
+    )
 
 
 def send_mentions(
-    task: Task, tables: list[MemberRows], gone_pairs: dict[str, pl.DataFrame], remarks: Remarks
+    task: Task, tables: list[MemberRows], answers: pl.DataFrame, gone_pairs: dict[str, pl.DataFrame], remarks: Remarks
 ) -> Mentions:
     """Tell each member's partition that these rows name it. This ends the stage that reads the rows."""
     known = task.before.scan(schema.MEMBERS).select("source", "id", "digest").collect()
@@ -74,8 +79,8 @@ def send_mentions(
         linked.append(found[name].lazy().with_columns(source=pl.lit(name)))
     return Mentions(
         members={name: task.send(rows, NATURAL_VID) for name, rows in found.items()},
-        answers=task.send(answers_in(tables), _MEMBER_KEY),
-        requests=task.request(_records_named(task, gone_pairs), _MEMBER_KEY),
+        answers=task.send(answers, MEMBER_KEY),
+        requests=task.request(_records_named(task, gone_pairs), MEMBER_KEY),
         rows={number: task.keep(table.frame) for number, table in linking.items()},
         sources={number: table.sources for number, table in linking.items()} if task.number == 0 else None,
         linked=task.keep(pl.concat(linked)),
@@ -98,33 +103,35 @@ def _records_named(task: Task, gone_pairs: dict[str, pl.DataFrame]) -> pl.LazyFr
 
 
 def _settle_members(
-    task: Task, mentions: Mentions, wanted: pl.Series
-) -> tuple[Dataset, Dataset, dict[str, int], pl.DataFrame, tuple[dict[bytes, int], dict[bytes, int]]]:
+    task: Task, mentions: Mentions, wanted: pl.Series, consent: ConsentState | None, successors: pl.DataFrame
+) -> tuple[Dataset, Dataset, dict[str, int], pl.DataFrame, tuple[dict[bytes, int], dict[bytes, int]], pl.DataFrame]:
     """Make this partition's members.
 
-    Also return the records that others asked for, the counts, the `wanted` members, and the vids that collisions
-    displace now and displaced in the last run.
+    Also return the records that others asked for, the counts, the `wanted` members, the vids that collisions
+    displace now and displaced in the last run, and the opt-outs of those who are not members.
     """
     mentioned = {
         name: task.read(rows, lambda ids: ids.unique("digest", maintain_order=True))
         for name, rows in mentions.members.items()
     }
     members = build_members(task.config, mentioned)
-    past = task.before.scan(schema.MEMBERS).select("vid", "digest", "answer").collect()
-    if any(getattr(source, "consent", None) for source in task.config.sources.values()):
-        members = with_answers(members, task.read(mentions.answers), past.filter(answer=False)["vid"])
+    past = task.before.scan(schema.MEMBERS).select("vid", "digest").collect()
+    opt_outs = pl.DataFrame(schema=OPT_OUTS)
+    if consent:
+        members, opt_outs = with_answers(task, consent, members, task.read(mentions.answers), successors)
     return (
         task.keep(members),
         task.answer(mentions.requests, members.select("source", "id", "vid")),
         {name: rows.height for name, rows in mentioned.items()},
         members.filter(among("digest", wanted) if len(wanted) else False),
         (displaced(members), displaced(past)),
+        opt_outs,
     )
 
 
 def _send_edges(
     task: Task, mentions: Mentions, members: Dataset, remote_records: Dataset, moved: dict[bytes, int]
-) -> tuple[Dataset, Dataset, dict[str, Loss], Dataset]:
+) -> tuple[Dataset, Dataset, dict[str, int], Dataset]:
     """Send this partition's links and given pairs to their `src`, and write its references."""
     config, remarks, losses = task.config, Remarks(), {}
     vid = pl.col("digest").replace_strict(moved, default=NATURAL_VID, return_dtype=pl.Int64) if moved else NATURAL_VID
@@ -140,7 +147,7 @@ def _send_edges(
         given.append(pairs_of_members(name, source, pairs, records, remarks))
         if name in mentions.gone_pairs:  # only those count whose records still exist
             gone = pairs_of_members(name, source, task.read(mentions.gone_pairs[name]), records, Remarks())
-            losses[name] = Loss(gone.height, task.before.count(schema.pairs(name)), pairs.height)
+            losses[name] = gone.height
     rows = {name: task.tables.scan(schema.records(name)) for name in config.of_kind(RecordsSource)}
     task.tables.put(schema.REFERENCES, build_references(config, rows, records, remarks))
     rejected = send_rejected(task, remarks, precedence=1)

@@ -1,24 +1,30 @@
 """read: parses the files that are new, and brings the sources' tables up to date."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
-from graphres.config import LinksSource, MatchesSource, RecordsSource
-from graphres.core.frames import among, in_parallel
+from graphres.config import LinksSource, MatchesSource, RecordsSource, Source
+from graphres.core.errors import counted
+from graphres.core.frames import among, differing, in_parallel
 from graphres.executors import NO_ROWS, Dataset, merged
 from graphres.model import schema
+from graphres.model.graph import UNDATED
 from graphres.model.journal import Entry, latest_records
-from graphres.model.keys import member_partition_key
+from graphres.model.keys import digests, member_partition_key
 from graphres.model.manifest import SourceState
-from graphres.pipeline.inputs import Inputs, last_state, location_of
+from graphres.pipeline.consent import ConsentState
+from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.members import Mentions, send_mentions
+from graphres.pipeline.renames import carry_tables_over
 from graphres.pipeline.task import Run, Task
+from graphres.sources.answers import sighted_answers
+from graphres.sources.consent import AnswerClock
 from graphres.sources.deliveries import Delivery
 from graphres.sources.erased import Erased
-from graphres.sources.guard import Loss, check_loss
 from graphres.sources.intake import Intake
 from graphres.sources.pairs import distinct_pairs, read_pairs
 from graphres.sources.records import Snapshot, record_rows
@@ -26,18 +32,43 @@ from graphres.sources.rows import MemberRows, Remarks
 from graphres.sources.sightings import Sightings
 from graphres.sources.snapshot_update import SnapshotUpdate
 from graphres.sources.table import FileTable
+from graphres.sources.tally import Tally
 
 SPAN_ROWS = 1_000_000  # of a large Parquet file, that are read at a time; fewer if a partition holds fewer
+FEW_VALUES = 10  # a column that had fewer may well be blank today, unless it holds identifiers
 SIGHTINGS_PER_RECORD = 4  # so many sightings or scored pairs take the memory of one record
+
+
+class RecordChanges(NamedTuple):
+    """What a run does to one source of records."""
+
+    tally: Tally
+    before: Dataset  # the last run's rows for the records that have changed or gone
+    after: Dataset  # and the rows of those that have changed or are new. Both are empty in a store's first run
+    filled: dict[str, tuple[int, int]]  # for each column, how many rows had a value, and how many in the new snapshot
 
 
 class Sources(NamedTuple):
     """What reading found."""
 
-    mentions: Mentions
     states: dict[str, SourceState]  # for the manifest, but for the fields of records
+    tallies: dict[str, Tally]  # also of the sources that have been removed
+    changes: dict[str, RecordChanges]
+    newest: dict[str, datetime]  # the latest time in each source that has any
+    consent: ConsentState | None
     suppressed: int  # rows of erased people
     notices: list[str]
+
+
+class _Updated(NamedTuple):
+    """What updating the sources' tables did."""
+
+    mentions: Mentions
+    tallies: dict[str, Tally]
+    changes: dict[str, RecordChanges]
+    times: dict[str, list[datetime]]  # each partition's latest, of each source
+    answer_times: list[datetime]  # and of the answers on consent
+    suppressed: int
 
 
 @dataclass(frozen=True)
@@ -49,6 +80,8 @@ class _Plan:
     records: list[Entry]  # FastPath's that the tables lack
     sightings: list[Entry]
     erased: Erased
+    former: dict[str, tuple[Source | None, list[str]]]  # each known source's settings and files in the last run
+    clock: AnswerClock
 
 
 class _Parsed(NamedTuple):
@@ -57,9 +90,9 @@ class _Parsed(NamedTuple):
     suppressed: int
 
 
-def read_sources(run: Run, inputs: Inputs) -> Sources:
+def read_sources(run: Run, inputs: Inputs) -> tuple[Mentions, Sources]:
     """Choose the run's partitions, and read into them every file that has changed."""
-    _drop_removed_sources(run)
+    removed = carry_tables_over(run.draft, run.last.manifest.sources, inputs.last_names)
     plan = _plan(run, inputs)
     _partition(run, inputs, plan)
     parsed, notices = run.each(_parse_files, plan), list[str]()
@@ -72,43 +105,50 @@ def read_sources(run: Run, inputs: Inputs) -> Sources:
         intake.check(outlines)
         notices += intake.notices(outlines)
 
-    mentions, losses, suppressed = run.each(_update_sources, plan, parsed)
-    check_losses(run, inputs, losses)
+    updated = run.each(_update_sources, plan, parsed)
+    notices += [notice for name, one in updated.changes.items() for notice in _emptied_columns(run, name, one)]
     states = {name: inputs.source_state(name) for name in run.config.sources}
     states |= {name: intake.state for name, intake in plan.intakes.items()}
-    return Sources(mentions, states, parsed.suppressed + suppressed, notices)
+    consent = ConsentState.of(run.config, run.last, inputs.inbox, plan.clock.after(updated.answer_times))
+    return updated.mentions, Sources(
+        states,
+        removed | updated.tallies,
+        updated.changes,
+        {name: max(times) for name, times in updated.times.items() if times},
+        consent,
+        parsed.suppressed + updated.suppressed,
+        notices,
+    )
 
 
-def check_losses(run: Run, inputs: Inputs, losses: dict[str, Loss]) -> None:
-    """Apply the deletion guard to what each source's new snapshot lacks."""
-    for name, loss in losses.items() if not run.options.allow_deletes else ():
-        cause = f"they are not among the {loss.rows:,} in" if inputs.files[name] else "no file matches"
-        check_loss(name, run.config.sources[name].kind, loss, f"{cause} {location_of(run.config, name)}")
-
-
-def _drop_removed_sources(run: Run) -> None:
-    """Drop the tables of the sources that have left the configuration, if the deletion guard allows it."""
-    for table in schema.tables_named(list(run.draft.layouts)):
-        if table.source and not last_state(run.config, run.last, table.source):
-            if not run.options.allow_deletes:
-                rows, kind = run.draft.count(table), run.last.manifest.sources[table.source].kind
-                check_loss(table.source, kind, Loss(rows, rows), f"it is no longer in {run.config.file}")
-            run.draft.drop(table)
+def _emptied_columns(run: Run, name: str, changes: RecordChanges) -> list[str]:
+    """Return a notice for each column that had values, and that a source's new snapshot leaves blank."""
+    source = run.config.of_kind(RecordsSource)[name]
+    return [
+        f'Column "{column}" of source "{name}" had a value in {counted(before, "row")}, and is now blank in all. '
+        "Check whether it has moved or been renamed."
+        for column, (before, after) in changes.filled.items()
+        if before and not after and changes.tally.read and (before >= FEW_VALUES or column in source.identifiers)
+    ]
 
 
 def _plan(run: Run, inputs: Inputs) -> _Plan:
     """Choose what to read: each snapshot that has changed, and the files of sightings that are new."""
     files, intakes, span_rows = {}, {}, min(SPAN_ROWS, run.executor.partition_rows)
     for name, source in run.config.sources.items():
-        before, now = last_state(run.config, run.last, name), inputs.source_state(name)
+        before, now = inputs.last_state(run.last, name), inputs.source_state(name)
         if isinstance(source, LinksSource):
             before = before or SourceState(source.kind, source.path)
             intakes[name] = Intake(run.config, name, inputs.files[name], before, now, run.last.manifest.retracted)
             files[name] = intakes[name].unread
         elif not before or (before.files, before.settings) != (now.files, now.settings):
             files[name] = [span for file in inputs.files[name] for span in file.split(source.reader, span_rows)]
-    inbox = inputs.inbox
-    return _Plan(files, intakes, [*inbox.replayed, *inbox.writes], inbox.writes, inputs.erased)
+    inbox, last = inputs.inbox, run.last.manifest
+    former = {
+        name: (run.last.config().sources.get(old), last.sources[old].files) for name, old in inputs.last_names.items()
+    }
+    clock = AnswerClock.of(run.as_of, last.last_answer)
+    return _Plan(files, intakes, [*inbox.replayed, *inbox.writes], inbox.writes, inputs.erased, former, clock)
 
 
 def _partition(run: Run, inputs: Inputs, plan: _Plan) -> None:
@@ -159,59 +199,94 @@ def _parse_file(task: Task, plan: _Plan, name: str, number: int, file: Delivery)
     return _Parsed({name: task.send(rows, table.partition_key)}, outlines, erased.dropped)
 
 
-def _update_sources(task: Task, plan: _Plan, parsed: _Parsed) -> tuple[Mentions, dict[str, Loss], int]:
-    """Update this partition of each source's table. Return who the rows mention, what went, and what was suppressed."""
+def _update_sources(task: Task, plan: _Plan, parsed: _Parsed) -> _Updated:
+    """Update this partition of each source's table, and tell the members that its rows mention."""
     config, remarks, erased = task.config, Remarks(), replace(plan.erased, dropped=0)
-    losses, tables, gone_pairs = dict[str, Loss](), list[MemberRows](), dict[str, pl.DataFrame]()
+    tables, refusals, gone_pairs = list[MemberRows](), list[MemberRows](), dict[str, pl.DataFrame]()
+    tallies, changes, times, answer_times = {}, {}, {}, list[datetime]()
     for name, source in config.of_kind(RecordsSource).items():
-        losses[name] = _update_records(task, name, plan, parsed, erased)
-        tables.append(record_rows(config, name, source, task.tables.scan(schema.records(name)), remarks))
+        if change := _update_records(task, name, plan, parsed, erased):
+            changes[name], tallies[name] = change, change.tally
+        records = task.tables.scan(schema.records(name))
+        tables.append(record_rows(config, name, source, records, remarks))
+        times[name] = _latest(records, pl.col("time")) if source.time else []
+        answer_times += _latest(records, plan.clock.credible(pl.col("time"))) if source.time and source.consent else []
     for name, intake in plan.intakes.items():
         sightings = _update_sightings(task, intake, plan, parsed.rows.get(name, NO_ROWS))
         tables.append(sightings.member_rows(remarks))
+        refusals += sightings.refusal_rows()
+        tallies[name] = sightings.tally
+        times[name] = _latest(tables[-1].frame.lazy(), pl.col("last_seen")) if intake.source.time else []
     for name, matches in config.of_kind(MatchesSource).items():
         if name in plan.files:
-            table = schema.pairs(name)
-            pieces = task.pieces(parsed.rows.get(name, NO_ROWS))
-            delivered = pl.concat([pl.LazyFrame(schema=table.columns), *pieces], how="diagonal")
-            snapshot = erased.pairs(matches, distinct_pairs(delivered.collect()))
-            gone_pairs[name] = task.before.scan(table).join(snapshot.lazy(), table.key, "anti").collect()
-            task.tables.put(table, snapshot)
-    return send_mentions(task, tables, gone_pairs, remarks), losses, erased.dropped
+            gone_pairs[name], tallies[name] = _update_pairs(task, name, matches, parsed.rows.get(name, NO_ROWS), erased)
+    answers = sighted_answers(config, [*tables, *refusals])
+    said_no = pl.when(pl.col("said_no") != UNDATED).then("said_no")
+    answer_times += _latest(answers.lazy(), pl.max_horizontal("said_yes", said_no))
+    mentions = send_mentions(task, tables, answers, gone_pairs, remarks)
+    return _Updated(mentions, tallies, changes, times, answer_times, erased.dropped)
 
 
-def _update_records(task: Task, name: str, plan: _Plan, parsed: _Parsed, erased: Erased) -> Loss:
+def _latest(rows: pl.LazyFrame, time: pl.Expr) -> list[datetime]:
+    """Return the latest of some times that Python can hold, or none if there is none."""
+    return (
+        rows.select(time.filter(time.dt.year().is_between(1, 9999)).max()).collect().to_series().drop_nulls().to_list()
+    )
+
+
+def _update_records(task: Task, name: str, plan: _Plan, parsed: _Parsed, erased: Erased) -> RecordChanges | None:
     """Apply a source's new snapshot, if it has one, and FastPath's writes."""
     table, source = schema.records(name), task.config.of_kind(RecordsSource)[name]
-    writes = latest_records(plan.records, name)
+    writes, covered, filled = latest_records(plan.records, name), schema.covered(name), {}
     if not writes and name not in plan.files:
-        return Loss()
-    update = SnapshotUpdate(task.tables.scan(table).collect())
+        return None
+    own = pl.DataFrame({"id": list(writes)}, {"id": pl.String}).filter(task.owns(member_partition_key(name)))
+    previous, were_covered = (task.tables.scan(one).collect() for one in (table, covered))
+    update = SnapshotUpdate(previous, were_covered, {record: writes[record] for record in own["id"]})
     if name in plan.files:
         outlines, columns = _in_order(parsed, name)
         pieces = pl.collect_all(task.pieces(parsed.rows.get(name, NO_ROWS)))
         snapshot = Snapshot(task.config, name, source).join([*columns, *pieces], outlines)
         update.take_snapshot(snapshot, partial(erased.records, task.config, name, source), whole=bool(outlines))
-    own = pl.DataFrame({"id": list(writes)}, {"id": pl.String}).filter(task.owns(member_partition_key(name)))
-    update.take_writes({record: writes[record] for record in own["id"]})
+        for column in previous.drop(*table.columns):
+            filled[column.name[1:]] = column.count(), snapshot[column.name].count() if column.name in snapshot else 0
+    update.take_writes()
+    if writes or covered.name in task.tables.layouts:
+        task.tables.put(covered, update.covered.with_columns(digest=digests(name, update.covered["id"])))
 
     # Each changed row gets this run's number, which tells blending and matching what is new.
     changed = update.changed.with_columns(run=pl.lit(task.tables.run, pl.Int32))
-    if changed.drop(*table.columns).columns == update.previous.drop(*table.columns).columns:
+    if changed.drop(*table.columns).columns == previous.drop(*table.columns).columns:
         task.tables.patch(table, changed, update.gone)
     else:
-        kept = update.previous.filter(~among("id", pl.concat([changed["id"], update.gone["id"]])))
+        kept = previous.filter(~among("id", update.outdated["id"]))
         task.tables.replace(table, pl.concat([changed, kept], how="diagonal").select(changed.columns).lazy())
-    return update.loss
+    after = changed if task.tables.run > 1 else changed.clear()
+    return RecordChanges(update.tally, task.keep(update.outdated), task.keep(after), filled)
 
 
 def _update_sightings(task: Task, intake: Intake, plan: _Plan, delivered: Dataset) -> Sightings:
     """Add a source's new sightings, and delete those past its retention."""
-    table = intake.table
+    table, (former, files_read) = intake.table, plan.former.get(intake.name, (None, []))
     assert table.partition_key is not None
-    sightings = Sightings(intake, task.as_of, task.tables.scan(table))
+    settings = former if isinstance(former, LinksSource) else None
+    sightings = Sightings(intake, task.as_of, task.tables.scan(table), settings, files_read, plan.clock)
     sightings.accumulate(intake.written(plan.sightings).filter(task.owns(table.partition_key)), task.read(delivered))
     if sightings.must_rewrite:
         task.tables.replace(table, sightings.stored)
     task.tables.append(table, sightings.added)
-    return Sightings(intake, task.as_of, task.tables.scan(table))
+    sightings.stored, sightings.added = task.tables.scan(table), sightings.added.clear()
+    return sightings
+
+
+def _update_pairs(
+    task: Task, name: str, source: MatchesSource, delivered: Dataset, erased: Erased
+) -> tuple[pl.DataFrame, Tally]:
+    """Replace a source's scored pairs by its new snapshot. Return those that it lacks, and the tally."""
+    table = schema.pairs(name)
+    rows = pl.concat([pl.LazyFrame(schema=table.columns), *task.pieces(delivered)], how="diagonal").collect()
+    snapshot, previous = erased.pairs(source, distinct_pairs(rows)), task.before.scan(table).collect()
+    came, gone = differing(snapshot, previous, table.key)
+    task.tables.patch(table, came, gone)
+    added = snapshot.height - previous.height + gone.height
+    return gone, Tally(rows.height, added, came.height - added, gone.height, previous=previous.height)

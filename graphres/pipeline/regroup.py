@@ -15,7 +15,7 @@ from graphres.model.graph import IS_ANCHOR, Graph
 from graphres.model.manifest import Ranking
 from graphres.model.terms import Level
 from graphres.pipeline.ranking import rank_entities
-from graphres.publish import changes
+from graphres.publish import changes, report
 from graphres.publish.blend import Blender
 from graphres.publish.entities import build_entities, records_of_members, with_consent
 from graphres.steps.confidence import with_confidence
@@ -51,9 +51,10 @@ def regroup(
     draft.append(schema.CHANGES, changes.change_rows(begun_or_ended, pl.concat(changed), draft.run))
     draft.append(schema.VALUES, changes.replaced_values(entities, were, draft.run))
     count = members.filter(kind="record").height
-    facts = {"members": members.height, "records": count, "identifiers": members.height - count}
+    facts: dict[str, Any] = {"members": members.height, "records": count, "identifiers": members.height - count}
     facts |= {"partitions": len(draft.layout(schema.MEMBERS).partitions), "shards": last.manifest.shards}
     facts |= {key: last.manifest.report[key] for key in ("quality", "fields") if key in last.manifest.report}
+    facts |= {"sources": report.unread_sources(last.manifest.report)}
     nothing = {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "notices": [], "skipped_blocks": []}
     return ranking, facts | nothing
 

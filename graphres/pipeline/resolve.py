@@ -9,26 +9,31 @@ import polars as pl
 from graphres.config import RecordsSource
 from graphres.core.memory import shards_for
 from graphres.executors import merged
+from graphres.ledger.opt_outs import OptOuts
 from graphres.matching.custom import check_names
 from graphres.model import schema
 from graphres.model.manifest import Ranking, SourceState
 from graphres.model.matching import Model
 from graphres.pipeline.compaction import compact_tables
-from graphres.pipeline.decisions import members_with_unmet_claims, pid_claims, put_edits
+from graphres.pipeline.decisions import household_claims, members_with_unmet_claims, pid_claims, put_edits
 from graphres.pipeline.diff import diff
 from graphres.pipeline.entities import find_scope, resolve_entities
 from graphres.pipeline.evidence import Evidence, build_evidence
+from graphres.pipeline.guard.judge import Guard
+from graphres.pipeline.guard.verdict import Verdict
 from graphres.pipeline.households import resolve_households
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.matching import match_records
 from graphres.pipeline.members import link_members
 from graphres.pipeline.ranking import rank_entities
-from graphres.pipeline.reading import check_losses, read_sources
+from graphres.pipeline.reading import read_sources
 from graphres.pipeline.references import weigh_all_references
 from graphres.pipeline.results import Placements, write_entities, write_members
+from graphres.pipeline.successors import find_successors
 from graphres.pipeline.task import Run
 from graphres.pipeline.unfinished import unfinished_graph
 from graphres.pipeline.vids import EVERYONE, VidSet
+from graphres.publish import report
 from graphres.publish.blend import Blender
 from graphres.publish.unfit import UnfitValues
 from graphres.sources.fields import field_names
@@ -44,6 +49,8 @@ class Resolved(NamedTuple):
     model: Model
     ranking: Ranking
     facts: dict[str, Any]  # for the report
+    last_answer: str = ""  # the latest date of any answer on consent
+    verdict: Verdict | None = None  # the guard's
 
 
 def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
@@ -53,12 +60,15 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
     """
     config, options, progress, inbox, last = run.config, run.options, run.progress, inputs.inbox, run.last.manifest
     with progress.step("read"), inputs.naming_urls():
-        mentions, states, suppressed, notices = read_sources(run, inputs)
+        mentions, sources = read_sources(run, inputs)
     with progress.step("link"):
-        members = link_members(run, mentions, inbox)
-        check_losses(run, inputs, members.pair_losses)
+        successors = find_successors(run, inputs, sources.changes)
+        members = link_members(run, mentions, inbox, sources.consent, successors)
+        tallies = sources.tallies | {
+            name: sources.tallies[name]._replace(lost=n) for name, n in members.lost_pairs.items()
+        }
         labels = located(inbox.labels, members.named.filter(kind="record")).drop_nulls()
-        decisions, claims = inbox.in_force("merge", "split"), pid_claims(run.last, inbox)
+        decisions, claims = inbox.in_force("merge", "split"), pid_claims(run.last, inbox, successors)
         del mentions
     matched = match_records(run, members, labels)
 
@@ -84,20 +94,23 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
         run.draft.drop(schema.UNSETTLED)
     size, records = sum(members.counts.values()), sum(members.counts[name] for name in config.of_kind(RecordsSource))
     run.shards = _choose_shards(run, evidence, difference.touched, size)
-    notices = inputs.notices + notices + about_rules + matched.notices
+    notices = inputs.notices + sources.notices + about_rules + matched.notices
 
     entities = None
     try:
         scope, components = find_scope(run, evidence, difference, claims)
-        entities = resolve_entities(run, components, secret)
+        entities = resolve_entities(run, components, members.opt_outs, secret)
         del components
-        household_scope, households = resolve_households(run, evidence, difference.outdated, scope, entities, secret)
+        household_scope, households = resolve_households(
+            run, evidence, difference.outdated, scope, entities, household_claims(successors), secret
+        )
     except Stopped as stopped:
         run.engine.show(unfinished_graph(run, evidence, blender, entities, stopped.so_far))
-        return Resolved(states, matched.model, Ranking(), {"until": options.until, "notices": notices})
+        return Resolved(sources.states, matched.model, Ranking(), {"until": options.until, "notices": notices})
     in_scope, issued = entities.in_scope + households.in_scope, merged([entities.issued, households.issued])
     scopes = {"entity": scope, "household": household_scope}
     decided = Placements(households.members, entities.refusals + households.refusals, scopes)
+    OptOuts.of(run.last).keep(run.draft, pl.concat([members.opt_outs, entities.opt_outs]))
     del entities, households, evidence, members  # blending sets the run's peak of memory
     with progress.step("record"):
         to_blend = write_members(run, decided, difference, blender, has_past=has_past)
@@ -116,11 +129,20 @@ def resolve(run: Run, inputs: Inputs, secret: bytes) -> Resolved:
     else:
         run.draft.drop(schema.RANKS)
 
+    with progress.step("guard"):
+        verdict = Guard(
+            run, inputs, tallies, sources.changes, matched.model != run.last.model() or last.model != last.scored_with
+        ).verdict()
+
     facts = {"full": full, "in_scope": in_scope, **matched.facts}
     facts |= {"members": size, "records": records, "identifiers": size - records}
-    facts |= {"suppressed": suppressed, "notices": notices + about_ranks}
-    states |= {name: replace(states[name], fields=fields) for name, fields in blender.fields.items()}
-    return Resolved(states, matched.model, ranking, facts)
+    facts |= {"suppressed": sources.suppressed, "notices": notices + about_ranks}
+    facts |= {"sources": report.about_sources(run.draft, config.sources, tallies, sources.newest)}
+    states = {
+        name: replace(state, fields=blender.fields.get(name, state.fields)) for name, state in sources.states.items()
+    }
+    last_answer = sources.consent.clock.undated_no.isoformat() if sources.consent else last.last_answer
+    return Resolved(states, matched.model, ranking, facts, last_answer, verdict)
 
 
 def _blender(run: Run, model: Model) -> Blender:

@@ -79,6 +79,10 @@ class Run:
     before: Tables  # the last run's tables; after `lay_out`, in this run's partitions
     shards: int = 1  # of the graph's steps, within each partition
 
+    @property
+    def last_as_of(self) -> datetime:
+        return datetime.fromisoformat(self.last.manifest.report["as_of"])
+
     def each(self, stage: Callable[Concatenate[Task, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a stage on every partition, take the table files that it wrote, and return its merged results."""
         url, opened = self.options.engine or self.config.engine, None if self.executor.is_distributed else self.engine

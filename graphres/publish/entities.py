@@ -23,10 +23,14 @@ NAMING_FIELDS = {*_WHOLE_NAMES, *_GIVEN_NAMES, *_FAMILY_NAMES, *_OTHER_NAMES} - 
 
 
 def with_consent(members: pl.DataFrame) -> pl.DataFrame:
-    """Give each member its entity's `consent`: no if any member's answer is no, else yes if any is yes."""
-    answers = members.drop_nulls(["leader", "answer"])
-    no, any_answer = answers.filter(~pl.col("answer"))["leader"], answers["leader"]
-    return members.with_columns(consent=pl.when(among("leader", any_answer)).then(~among("leader", no)))
+    """Give each member its entity's `consent`: the latest answer of any of its members. No wins a tie."""
+    yes, no = pl.col("said_yes"), pl.col("said_no")
+    answers = members.select("leader", yes, no).filter(
+        pl.col("leader").is_not_null(), pl.coalesce(yes, no).is_not_null()
+    )
+    latest = answers.group_by("leader").agg(is_yes=(yes.max() > no.max()).fill_null(no.count() == 0))
+    consent = among("leader", latest.filter("is_yes")["leader"])
+    return members.with_columns(consent=pl.when(among("leader", latest["leader"])).then(consent))
 
 
 def entity_types(members: pl.DataFrame) -> pl.DataFrame:

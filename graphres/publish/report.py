@@ -1,13 +1,17 @@
 """What a run says of itself, in run.json. It holds counts and PIDs and no personal data, so it can be logged."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import polars as pl
 
-from graphres.ledger import Ledger
+from graphres.ledger import Ledger, Tables
 from graphres.model import schema
 from graphres.publish.views import PRUNING_REASON
+from graphres.sources.tally import Tally
 
+_ROW_COUNTS = ("read", "added", "changed", "deleted")
 LARGEST = 5
 CHANGE_KINDS = ["restored", "split", "new", "merged", "retired", "changed"]
 
@@ -41,10 +45,28 @@ def counts(ledger: Ledger) -> dict[str, Any]:
     }
 
 
+def about_sources(
+    tables: Tables, names: Iterable[str], tallies: dict[str, Tally], newest: dict[str, datetime]
+) -> dict[str, dict[str, Any]]:
+    """Return, for each source, what the run did with its rows, how many values stand rejected, and its newest time."""
+    rejected = dict(tables.scan(schema.REJECTED).group_by("source").agg(pl.col("count").sum()).collect().rows())
+    return {
+        name: {key: getattr(tallies.get(name, Tally()), key) for key in _ROW_COUNTS}
+        | {"rejected": rejected.get(name, 0), "newest": newest[name].isoformat() if name in newest else None}
+        for name in names
+    }
+
+
+def unread_sources(last: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return `about_sources` for a run that read nothing, given the last run's report."""
+    return {name: about | dict.fromkeys(_ROW_COUNTS, 0) for name, about in last.get("sources", {}).items()}
+
+
 def unchanged(last: dict[str, Any]) -> dict[str, Any]:
     """Return the report of a run that found all as the last one left it."""
     changes = {level: dict.fromkeys(CHANGE_KINDS, 0) for level in last["changes"]}
-    last = {key: value for key, value in last.items() if key not in ("rollback", "erased")}
+    last = {key: value for key, value in last.items() if key not in ("rollback", "erased", "guard")}
+    last |= {"sources": unread_sources(last)}
     return last | {"full": False, "in_scope": 0, "compared": 0, "comparing_seconds": 0, "changes": changes}
 
 

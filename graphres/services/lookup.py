@@ -7,14 +7,16 @@ import polars as pl
 
 from graphres.core.frames import among
 from graphres.ledger import Journal, Ledger
+from graphres.ledger.opt_outs import OptOuts
 from graphres.model import schema
 from graphres.model.journal import Entry, Key, latest_records, written_rows
 from graphres.model.keys import digest_of
 from graphres.model.pids import follow
 from graphres.publish import views
 from graphres.publish.blend import Blender
-from graphres.publish.entities import edits_of, entity_name
+from graphres.publish.entities import edits_of, entity_name, with_consent
 from graphres.services.refs import as_pid, member_key, not_found
+from graphres.sources.answers import says_no
 
 MAX_REFERENCES = 1_000  # that are listed, each way
 
@@ -191,7 +193,7 @@ def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
     if views.has_references(ledger):
         answer |= _references(ledger, str(found.pid), members)
     if views.has_consent(ledger):
-        answer["consent"] = _consent(ledger, members, found.newcomers)
+        answer["consent"] = _consent(ledger, members, found)
     return answer
 
 
@@ -202,11 +204,24 @@ def _confidence(members: pl.DataFrame, shown: list[dict[str, Any]]) -> object:
     return 1.0 if sum(row["kind"] == "record" for row in shown) < 2 else None
 
 
-def _consent(ledger: Ledger, members: pl.DataFrame, newcomers: list[Key]) -> object:
-    """Return an entity's consent as the last run had it; or no, if FastPath has moved in a member that said no."""
-    moved_in = among("digest", pl.Series([*map(digest_of, newcomers)], dtype=pl.Binary))
-    has_refusal = newcomers and ledger.scan(schema.MEMBERS).filter(moved_in, answer=False).collect().height
-    return "no" if has_refusal else members.select(views.CONSENT).to_series().first()
+def _consent(ledger: Ledger, members: pl.DataFrame, found: Location) -> object:
+    """Return an entity's consent as the last run had it; or no, if FastPath has since brought it an opt-out.
+
+    A yes waits for the next run.
+    """
+    config, upto = ledger.config(), ledger.manifest.records_upto
+    newcomers = pl.Series([*map(digest_of, found.newcomers)], dtype=pl.Binary)
+    with Journal(ledger.path) as journal:
+        keys = [*members.select("source", "id").rows(), *found.newcomers] if journal.position() > upto else []
+        writes = [write for key in keys for write in journal.writes_about(key, upto) if write.kind == "sighting"]
+    if says_no(config, [*writes, *found.writes]):
+        return "no"
+    if len(newcomers):
+        moved_in = ledger.scan(schema.MEMBERS).filter(among("digest", newcomers)).collect()
+        everyone = pl.concat([members, moved_in, OptOuts.of(ledger).find(newcomers)], how="diagonal")
+        if with_consent(everyone.with_columns(leader=0))["consent"].first() is False:
+            return "no"
+    return members.select(views.CONSENT).to_series().first()
 
 
 def _references(ledger: Ledger, pid: str, members: pl.DataFrame) -> dict[str, Any]:

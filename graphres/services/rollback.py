@@ -7,7 +7,6 @@ import polars as pl
 
 from graphres.config import Config
 from graphres.core.errors import GraphresError
-from graphres.core.frames import among
 from graphres.core.progress import Progress
 from graphres.engines import open_engine
 from graphres.executors import LocalExecutor
@@ -16,6 +15,7 @@ from graphres.ledger.writer import amending
 from graphres.model import schema
 from graphres.model.manifest import Manifest, State
 from graphres.pipeline.commit import Publication
+from graphres.pipeline.consent import with_todays_opt_outs
 from graphres.pipeline.regroup import regroup
 from graphres.publish.blend import Blender
 from graphres.publish.outputs import Outputs
@@ -33,9 +33,7 @@ def rollback(config: Config, number: int | None = None) -> dict[str, Any]:
         draft = Draft.of(rewound, rewound.manifest.run)
         with Journal(store) as journal:
             barred = pl.Series(journal.erased_pids(), dtype=pl.String)
-        # Nobody who has since said no says yes again.
-        refusing = among("digest", ledger.table(schema.MEMBERS).filter(consent=False)["digest"])
-        members = draft.table(schema.MEMBERS).with_columns(answer=pl.when(refusing).then(False).otherwise("answer"))
+        members = with_todays_opt_outs(ledger, draft, draft.table(schema.MEMBERS))
         ranking, facts = regroup(ledger, draft, Blender.of(rewound), members, barred)
         manifest = rewound.manifest.after_regrouping(draft.layouts, ranking)
         facts |= {"model": manifest.model, "rollback": state.run}

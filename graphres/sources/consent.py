@@ -1,50 +1,94 @@
-"""Consent: the latest answer of each identifier or record."""
+"""Reads a cell as an answer on consent, and dates the answers that have no time of their own."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Self
 
 import polars as pl
 
-from graphres.core.frames import among
-from graphres.model.graph import TIME
+from graphres.config import Config
+from graphres.config.sources import Consent
+from graphres.core.errors import GraphresError
 from graphres.normalise.placeholders import is_filler
-from graphres.sources.rows import MemberRows, Remarks
+from graphres.normalise.word_lists import word_lists
+from graphres.sources.rows import Remarks
 
-_YES = "y yes t true 1 1.0 on ok granted given accepted agreed allowed subscribed optin optedin consented ja oui si"
-_NO = "n no f false 0 0.0 off denied refused declined rejected revoked withdrawn unsubscribed optout optedout nein non"
-_ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-TIMES = ("said_yes", "said_no")  # columns of `MemberRows`: when each was last said
+TICK = timedelta(microseconds=1)
 
-
-def answer_in(text: pl.Expr) -> pl.Expr:
-    """Read text as yes (true) or no (false). Anything else is null."""
-    word = text.str.to_lowercase().str.replace_all(r"[\s_-]", "")
-    return word.replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+_WORDS = word_lists("consent")
 
 
-def reject_unclear(remarks: Remarks, source: str, column: str, values: pl.LazyFrame) -> None:
-    """Report those of the (value, count) rows of a consent column that are neither yes, no nor blank."""
-    totals = values.drop_nulls().group_by("value").sum()
-    unclear = totals.filter(answer_in(pl.col("value")).is_null(), ~is_filler(pl.col("value")))
-    remarks.reject(source, column, unclear.with_columns(reason=pl.lit("neither yes nor no")).collect())
+@dataclass(frozen=True)
+class AnswerClock:
+    """The dates that one run gives to answers. They never go back, whatever its as-of date."""
+
+    earliest: datetime  # later than every answer that the last run knew
+    undated_yes: datetime
+    undated_no: datetime  # no yes that this run knows is later, once `after` has been told of them
+    horizon: datetime  # a time after this is in the future
+
+    @classmethod
+    def of(cls, as_of: datetime, last_answer: str) -> Self:
+        now, earliest = datetime.now(UTC).replace(tzinfo=None), datetime.fromisoformat(last_answer) + TICK
+        today = max(min(as_of, now), earliest)
+        return cls(earliest, today, today, now if as_of <= now else as_of + timedelta(days=1))
+
+    def after(self, times: list[datetime]) -> Self:
+        """Return the clock once answers with these times have been read."""
+        return replace(self, undated_no=max([self.undated_no, *times]))
+
+    def credible(self, time: pl.Expr) -> pl.Expr:
+        """Return a time, or null if it is in the future."""
+        return pl.when(time <= self.horizon).then(time)
+
+    def of_written(self, second: pl.Expr, is_yes: pl.Expr) -> pl.Expr:
+        """Date an answer that FastPath took during a `second`. Within it, a no comes after any yes."""
+        within = pl.when(is_yes).then(second).otherwise(second + (timedelta(seconds=1) - TICK))
+        return pl.max_horizontal(within, pl.lit(self.earliest))
 
 
-def answers_in(tables: list[MemberRows]) -> pl.DataFrame:
-    """Return (source, id) and TIMES for each answer. A row's is its record's, or else each of its identifiers'."""
-    said = [
-        table.frame.select(*TIMES, id=column, source=pl.lit(source)).drop_nulls("id")
-        for table in tables
-        for column, source in table.sources.items()
-        if TIMES[0] in table.frame and (column == "id" or "id" not in table.sources)
-    ]
-    return pl.concat([pl.DataFrame(schema={**dict.fromkeys(TIMES, TIME), "id": pl.String, "source": pl.String}), *said])
+def answer_in(text: pl.Expr, consent: Consent) -> pl.Expr:
+    """Read text as yes (true), or as no answer (null) if it is blank or a filler. Anything else is a no."""
+    yes = pl.Series(consent.yes or _WORDS["yes"]).to_frame().select(_as_word(pl.first())).to_series()
+    is_answer = _is_known_word(text) | ~is_filler(text) & text.is_not_null()
+    return pl.when(_as_word(text).is_in(yes.implode())).then(True).when(is_answer).then(False)
 
 
-def with_answers(members: pl.DataFrame, said: pl.DataFrame, refused: pl.Series) -> pl.DataFrame:
-    """Give each member its latest `answer`. No wins a tie.
+def is_now_yes(text: pl.Expr, consent: Consent, former: Consent | None) -> pl.Expr:
+    """Test for a cell that the `former` settings took for a no, and that today's say is a yes."""
+    if not former or former == consent or former.column != consent.column:
+        return pl.lit(False)
+    return (answer_in(text, consent) & ~answer_in(text, former)).fill_null(False)
 
-    `refused` are the vids of those whose answer was no. That stands until they answer again, even if its row has gone.
-    """
-    yes, no = (pl.col(name).max() for name in TIMES)
-    latest = pl.when(no.is_not_null()).then((yes > no).fill_null(False)).when(yes.is_not_null()).then(True)
-    answers = said.group_by("source", "id").agg(answer=latest)
-    found = members.select("source", "id").join(answers, on=["source", "id"], how="left", maintain_order="left")
-    answer = pl.coalesce(pl.lit(found["answer"]), pl.when(among("vid", refused)).then(False))
-    return members.with_columns(answer=pl.when(level="entity").then(answer))
+
+def report_unknown_words(remarks: Remarks, source: str, consent: Consent, values: pl.LazyFrame) -> None:
+    """Report those of the (value, count) rows of a consent column that count as a no only for not being a yes."""
+    totals, text = values.drop_nulls().group_by("value").sum(), pl.col("value")
+    unknown = totals.filter(~answer_in(text, consent), ~_is_known_word(text), not consent.yes)
+    remarks.reject(source, consent.column, unknown.with_columns(reason=pl.lit("unknown word, taken as no")).collect())
+
+
+def check_not_inverted(config: Config) -> None:
+    """Raise if a consent column's name says that true means no, and the settings do not say which words mean yes."""
+    for name, consent in config.consents.items():
+        if not consent.yes and is_inverted(consent.column):
+            raise GraphresError(
+                f'In "{consent.column}" (named in {config.place(name, "consent")}), true seems to mean that someone '
+                f'has opted out. Say which values mean yes: consent = {{ column = "{consent.column}", '
+                'yes = ["false", "no", "0"] }.'
+            )
+
+
+def is_inverted(column: str) -> bool:
+    """Test whether a column's name, such as "HasOptedOutOfEmail" or "do_not_call", asks about refusal."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", column).casefold())
+    return bool({*words} & {*_WORDS["refusal_words"]}) or any(one in "".join(words) for one in _WORDS["refusal_stems"])
+
+
+def _as_word(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.replace_all(r"[\s_]|\b-\b", "").str.strip_suffix(".0")
+
+
+def _is_known_word(text: pl.Expr) -> pl.Expr:
+    return _as_word(text).is_in([*_WORDS["yes"], *_WORDS["no"]])

@@ -7,7 +7,7 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.core.frames import marked, places_in
-from graphres.model.graph import ENDS, LINKS, MEMBERS, RULES, ordered_ends
+from graphres.model.graph import ANSWERS, ENDS, LINKS, MEMBERS, RULES, ordered_ends
 from graphres.model.keys import digests, with_vids
 from graphres.sources.rows import SPREAD, MemberRows
 
@@ -36,7 +36,7 @@ def build_members(config: Config, mentioned: Mapping[str, pl.DataFrame]) -> pl.D
     """Return the rows of members for each source's distinct (id, digest), with the settings that the steps need."""
     frames = [pl.DataFrame(schema=MEMBERS)]
     for traits in traits_of(config).iter_rows(named=True):
-        constants = traits | {"vid": 0, "placeholder": False, "answer": None}
+        constants = traits | {"vid": 0, "placeholder": False} | dict.fromkeys(ANSWERS)
         columns = (pl.lit(value, MEMBERS[name]).alias(name) for name, value in constants.items())
         frames.append(mentioned[traits["source"]].with_columns(columns).select(*MEMBERS))
     return with_vids(pl.concat(frames))

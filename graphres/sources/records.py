@@ -12,7 +12,7 @@ from graphres.core.frames import all_distinct
 from graphres.model.graph import TIME
 from graphres.model.schema import stored, stored_column
 from graphres.normalise.identifiers import MAX_ID_CHARS
-from graphres.sources import consent
+from graphres.sources.consent import report_unknown_words
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.rows import MemberRows, Remarks, identifier_rows, read_times
@@ -105,14 +105,11 @@ def record_rows(
     if source.time:
         bad = records.filter(pl.col("time").is_null()).select(value=stored_column(source.time)).drop_nulls()
         remarks.reject(name, source.time, bad.with_columns(reason=pl.lit("not a time"), count=1).collect())
-    never = pl.lit(None, TIME)
-    said = {}
     if source.consent:
         answers = records.select(value=stored_column(source.consent.column), count=1)
-        consent.reject_unclear(remarks, name, source.consent.column, answers)
-        answer, always = consent.answer_in(stored_column(source.consent.column)), pl.lit(0, TIME)
-        said = dict(zip(consent.TIMES, (pl.when(answer).then(always), pl.when(~answer).then(always)), strict=True))
-    frame = records.select("id", *map(stored_column, source.identifiers), **said)
+        report_unknown_words(remarks, name, source.consent, answers)
+    never = pl.lit(None, TIME)
+    frame = records.select("id", *map(stored_column, source.identifiers))
     frame = frame.with_columns(count=pl.lit(1, pl.Int64), first_seen=never, last_seen=never)
     rows = identifier_rows(config, name, frame.collect(), source.identifiers, remarks)
     return MemberRows(rows.frame, {"id": name, **rows.sources})

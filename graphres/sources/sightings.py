@@ -10,11 +10,13 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from graphres.model.graph import TIME
+from graphres.config import LinksSource
+from graphres.model.graph import LONG_AGO, TIME, UNDATED
 from graphres.model.schema import stored_column
-from graphres.sources import consent
+from graphres.sources.consent import AnswerClock, answer_in, is_now_yes, report_unknown_words
 from graphres.sources.intake import Intake
 from graphres.sources.rows import MemberRows, Remarks, identifier_rows
+from graphres.sources.tally import Tally
 
 
 @dataclass
@@ -24,12 +26,17 @@ class Sightings:
     intake: Intake
     as_of: datetime
     stored: pl.LazyFrame
+    former: LinksSource | None  # the source's settings in the last run
+    files_read: list[str]  # and the fingerprints of its files then
+    clock: AnswerClock
     must_rewrite: bool = False  # whether `stored` has lost rows
 
     def __post_init__(self) -> None:
         assert self.intake.table.dated_by is not None
         self._source, self._seen = self.intake.source, self.intake.table.dated_by
         self.added = self.stored.clear().collect()
+        self.tally = Tally()
+        self._refusals: list[pl.DataFrame] = []  # this run's rows that say no to consent, however old they are
 
     @property
     def rows(self) -> pl.LazyFrame:
@@ -46,14 +53,18 @@ class Sightings:
         if self.intake.replaced:
             self._keep_only(~pl.col("content").is_in(self.intake.replaced))
         if written.height:
+            written = self._with_answers_dated(written, is_written=True)
             self._add(self._not_yet_held(written) if self._source.time else written)
         if delivered.height:
+            delivered = self._with_answers_dated(delivered, is_written=False)
             incoming = delivered.sort("count", "file", descending=[True, False]).unique(key, keep="first")
             if compared and compared != key:
                 self._drop_superseded(incoming)
             self._add(self._not_yet_held(incoming))
         if self._source.retention:
-            self._keep_only(self._is_retained)
+            self._expire()
+        read = delivered["count"].sum() if delivered.height else 0
+        self.tally = self.tally._replace(read=int(read), added=int(self.added["count"].sum()))
 
     def member_rows(self, remarks: Remarks) -> MemberRows:
         """Return the distinct combinations of identifiers, but for those whose type's ttl has run out."""
@@ -65,27 +76,80 @@ class Sightings:
         for column, type_name in source.identifiers.items():
             ttl, value = config.types[type_name].ttl, stored_column(column)
             columns.append(pl.when(seen_at >= self.as_of - ttl).then(value) if ttl else value)
-        counted_at = pl.when(pl.col("count") > 0).then(seen_at) if source.consent else seen_at
-        totals = {"count": pl.col("count").sum(), "first_seen": counted_at.min(), "last_seen": counted_at.max()}
-        if source.consent:
-            text = stored_column(source.consent.column)
-            consent.reject_unclear(remarks, name, source.consent.column, sightings.select("count", value=text))
-            # A yes from a clock that is years ahead would outrank every later no.
-            is_credible = seen_at < max(self.as_of, _now()) + timedelta(days=366)
-            answers = consent.answer_in(text) & is_credible, ~consent.answer_in(text)
-            totals |= zip(consent.TIMES, (pl.when(said).then(seen_at).max() for said in answers), strict=True)
+        totals = {"count": pl.col("count").sum(), "first_seen": seen_at.min(), "last_seen": seen_at.max()}
+        if consent := source.consent:
+            text = stored_column(consent.column)
+            report_unknown_words(remarks, name, consent, sightings.select("count", value=text))
+            is_yes, is_past = answer_in(text, consent), self.clock.credible(seen_at).is_not_null()
+            totals |= {
+                "said_yes": pl.when(is_yes & (is_past | (not source.time)))
+                .then(pl.coalesce("yes_from", seen_at))
+                .max(),
+                "said_no": pl.when(~is_yes & is_past).then(seen_at).max(),
+                "misread": is_now_yes(text, consent, self.former.consent if self.former else None).any(),
+            }
         distinct = sightings.group_by(columns).agg(**totals).collect(engine="streaming")
         return identifier_rows(config, name, distinct, source.identifiers, remarks)
+
+    def refusal_rows(self) -> list[MemberRows]:
+        """Return the identifiers in this run's rows that say no to consent, even those past their ttl or retention."""
+        never = pl.lit(None, TIME)
+        frames = (rows.with_columns(count=0, said_yes=never, misread=False) for rows in self._refusals)
+        config, name, identifiers = self.intake.config, self.intake.name, self._source.identifiers
+        return [identifier_rows(config, name, rows, identifiers, Remarks()) for rows in frames if rows.height]
 
     @property
     def _is_retained(self) -> pl.Expr:
         """Tests for a sighting within the retention. A future as-of date, perhaps a typo, deletes nothing early."""
-        retention = self._source.retention
+        return self._is_within(self._source.retention)
+
+    def _is_within(self, retention: timedelta | None) -> pl.Expr:
         return self._seen >= min(self.as_of, _now()) - retention if retention else pl.lit(True)
 
-    def _keep_only(self, is_kept: pl.Expr) -> None:
-        if not self.stored.select(is_kept.all()).collect().item():
+    def _expire(self) -> None:
+        """Delete the sightings that are past the retention, and count as lost those that the last run's would keep."""
+        before = self.stored
+        if self._keep_only(self._is_retained) and self.former and self.former.retention != self._source.retention:
+            count, is_lost = pl.col("count"), ~self._is_retained & self._is_within(self.former.retention)
+            lost, previous = before.select(lost=count.filter(is_lost).sum(), previous=count.sum()).collect().row(0)
+            self.tally = self.tally._replace(lost=lost, previous=previous)
+
+    def _keep_only(self, is_kept: pl.Expr) -> bool:
+        """Delete the stored sightings that fail a test. Return whether there were any."""
+        if deleted := self.stored.filter(~is_kept).select(pl.col("count").sum()).collect().item():
             self.stored, self.must_rewrite = self.stored.filter(is_kept), True
+            self.tally = self.tally._replace(deleted=self.tally.deleted + deleted)
+        return bool(deleted)
+
+    def _with_answers_dated(self, rows: pl.DataFrame, *, is_written: bool) -> pl.DataFrame:
+        """Give incoming rows their `yes_from`, and note those that say no.
+
+        A yes whose time is blank or in the future lifts no opt-out, and a no with such a time dates from this run.
+        """
+        consent, clock = self._source.consent, self.clock
+        if not consent:
+            return rows
+        is_yes, is_unseen = answer_in(stored_column(consent.column), consent), ~pl.col("content").is_in(self.files_read)
+        yes_from: pl.Expr
+        said_no: pl.Expr
+        if self._source.time:
+            time = clock.credible(pl.col("time"))
+            yes_from, said_no = (
+                pl.when(time.is_null()).then(LONG_AGO),
+                pl.coalesce(time, pl.when(is_unseen).then(UNDATED)),
+            )
+        elif is_written:
+            yes_from = said_no = clock.of_written(pl.col("read"), is_yes)
+        else:
+            is_first_delivery = not (self.files_read or self.stored.head(1).collect().height)
+            is_new_answer = is_unseen & (not is_first_delivery)
+            yes_from, said_no = (
+                pl.when(is_new_answer).then(clock.undated_yes).otherwise(LONG_AGO),
+                pl.when(is_unseen).then(UNDATED),
+            )
+        identifiers = list(map(stored_column, self._source.identifiers))
+        self._refusals.append(rows.filter(~is_yes).group_by(identifiers).agg(said_no=said_no.max()))
+        return rows.with_columns(yes_from=pl.when(is_yes).then(yes_from))
 
     def _add(self, rows: pl.DataFrame) -> None:
         self.added = pl.concat([self.added, rows], how="diagonal").filter(self._is_retained)
@@ -99,10 +163,7 @@ class Sightings:
         counts = held.group_by(key).agg(held=pl.col("count").sum()).collect(engine="streaming")
         new = incoming.join(counts, on=key, how="left", nulls_equal=True)
         new = new.with_columns(count=pl.col("count") - pl.col("held").fill_null(0), read=pl.lit(self.as_of, TIME))
-        is_new = pl.col("count") > 0
-        if source.consent and not source.time:  # a no that is said again adds no sighting, but is the latest answer
-            is_new |= ~consent.answer_in(stored_column(source.consent.column))
-        return new.filter(is_new).drop("held").with_columns(pl.col("count").clip(0))
+        return new.filter(pl.col("count") > 0).drop("held")
 
     def _drop_superseded(self, incoming: pl.DataFrame) -> None:
         """Drop the stored rows that the files now give in full, having been read again for a new column."""

@@ -97,9 +97,11 @@ def test_outputs_carry_their_run_and_the_report_holds_no_personal_data(shop):
         timed = [step["name"] for step in json.loads(text)["steps"] if step["level"] == level]
         assert timed == [*STEPS[:-2], "check", *STEPS[-2:]]
     assert "5 members (4 records, 1 identifier)" in result.stdout and "2 entities" in result.stdout
-    assert "hashmin" in result.stderr and "hashmin" not in result.stdout
+    assert "hashmin" not in result.output
     assert "ann@" not in text + result.output and "Lee" not in text + result.output
     assert [run["run"] for run in shop.json("status")["runs"]] == [1, 2]
+    timed = shop.cli("run", "--full", "--verbose")
+    assert "hashmin" in timed.stderr and "hashmin" not in timed.stdout
     assert "Runs" in shop.cli("status").stdout
 
 

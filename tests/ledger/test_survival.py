@@ -26,7 +26,7 @@ def day_two(tmp_path):
     project.records("", identifiers=["email"], fields=None)
     days = {}
     for day in (1, 2):
-        (rows if day == 1 else next_day(rows, 0.2, 1)).select(COLUMNS).write_csv(project.folder / "crm.csv")
+        (rows if day == 1 else next_day(rows, 0.1, 1)).select(COLUMNS).write_csv(project.folder / "crm.csv")
         project.events([{"cookie": f"c{n}", "ip": f"10.0.{day}.{n // 2}"} for n in range(20)], file=f"{day}.csv")
         if day == 2:
             shutil.copytree(project.folder, tmp_path / "start")

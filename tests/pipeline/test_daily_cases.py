@@ -120,8 +120,8 @@ def test_d9_a_hub_that_falls_below_its_cap_links_again(project, tmp_path):
     customers(100)
     shutil.copy(project.folder / "crm.csv", twin.folder)
     twin.settings["sources"] = project.settings["sources"]
-    report = project.run()
-    twin.run(full=True)
+    report = project.run(allow_changes=True)
+    twin.run(full=True, allow_changes=True)
     assert (report["full"], report["in_scope"], report["entities"]) == (False, 102, 11)
     assert project.published() == twin.published()
 

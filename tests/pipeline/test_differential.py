@@ -115,8 +115,8 @@ class World(RuleBasedStateMachine):
             project.events(self.files[-1], file=f"{len(self.files)}.csv", retention="5d")
         self.runs += 1
         options = self.options(self.runs)
-        assert self.project.run(str(self.day), **options)["full"] == (self.runs == 1)
-        self.twin.run(str(self.day), full=True)
+        assert self.project.run(str(self.day), allow_changes=True, **options)["full"] == (self.runs == 1)
+        self.twin.run(str(self.day), allow_changes=True, full=True)
         assert self.project.published() == self.twin.published()
         if self.project.settings["engine"] != "embedded":  # whose graph is not patched, but loaded from the ledger
             assert graph_of(self.project) == graph_of(self.twin)

@@ -29,6 +29,7 @@ class Twins:
         self.both = self.plain, self.split = Project(folder / "plain"), Project(folder / "split")
 
     def run(self, **options):
+        options |= {"allow_changes": True}
         reports = [self.plain.run(**options), self.split.run(spark="in process", **options)]
         assert self.split.published() == self.plain.published()
         plain, split = ({key: one[key] for key in one.keys() - VARYING} for one in reports)

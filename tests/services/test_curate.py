@@ -146,62 +146,6 @@ def test_a_file_of_decisions_is_taken_whole_or_not_at_all(shop):
     assert names(shop)[shop.pids()["crm:b"]] == "Annie"
 
 
-def answers(project, rows, file="day1.csv", timed=True):
-    columns = ["email", "cookie", "ok", *["ts"] * timed]
-    project.write(f"events/{file}", [dict(zip(columns, row, strict=False)) for row in rows], columns)
-    identifiers = {"email": "email", "cookie": "cookie"}
-    project.source(
-        "web", kind="links", path="events/*", identifiers=identifiers, consent="ok", time="ts" if timed else None
-    )
-    project.run(f"2026-06-0{file[3]}")
-    return dict(project.output("members").select("id", "consent").iter_rows())
-
-
-def test_the_latest_answer_of_each_identifier_counts_and_any_no_is_the_entitys(local):
-    rows = [
-        ("a@x.org", "", "No", "2026-01-01"),
-        ("a@x.org", "a1", "YES", "2026-01-02"),
-        ("b@x.org", "b1", "true", "2026-01-05"),
-        ("", "b1", "opt-out", "2026-01-06"),
-        ("b@x.org", "", "yes", "2026-01-07"),
-        ("c@x.org", "c1", "", "2026-01-01"),
-        ("c@x.org", "", "maybe", "2026-01-02"),
-        ("d@x.org", "", "1", "2026-01-01"),
-        ("d@x.org", "", "0", "2026-01-01"),
-    ]
-    consent = answers(local, rows)
-    assert [consent[key] for key in ("a@x.org", "a1", "b@x.org", "b1", "c@x.org", "d@x.org")] == [
-        "yes",
-        "yes",
-        "no",
-        "no",
-        None,
-        "no",
-    ]
-    assert {row["id"] for row in local.json("export", "members", "--consented")} == {"a@x.org", "a1"}
-    assert [row["pid"] for row in local.json("export", "entities", "--consented")] == [local.pids()["cookie:a1"]]
-    assert local.json("export", "rejected")[0]["value"] == "maybe"
-    assert local.json("lookup", "email:b@x.org")["consent"] == "no"
-
-    assert answers(local, [("", "b1", "y", "2026-02-01")], "day2.csv")["b@x.org"] == "yes"
-    assert local.changes() == {local.pids()["cookie:b1"]: ("changed", None)}
-
-
-def test_a_no_that_is_said_again_without_a_time_counts(local):
-    said = [
-        answers(local, [("a@x.org", "", word), ("", f"c{day}", "")], f"day{day}.csv", False)["a@x.org"]
-        for day, word in enumerate(["no", "yes", "no"], 1)
-    ]
-    assert said == ["no", "yes", "no"]
-
-
-def test_a_record_gives_its_own_answer(local):
-    local.records([{"id": "a", "ok": "yes"}, {"id": "b", "ok": "no"}, {"id": "c", "ok": "yes"}], consent="ok")
-    local.pairs("a-b")
-    local.run()
-    assert [row["id"] for row in local.json("export", "members", "--consented")] == ["c"]
-
-
 def test_consented_needs_a_column_of_answers(shop):
     assert "consent" not in shop.output("members").columns
     assert "`consent` column" in shop.error("export", "members", "--consented")

@@ -158,7 +158,7 @@ def test_scores_with_decimal_commas_percentages_and_blanks(local):
 
 
 @pytest.mark.parametrize(
-    ("kept", "previous", "refused"), [(0, 2, True), (1, 11, False), (9, 20, True), (400, 500, False), (399, 500, True)]
+    ("kept", "previous", "refused"), [(0, 2, True), (1, 11, False), (9, 20, True), (481, 500, False), (480, 500, True)]
 )
 def test_the_deletion_guard(local, kept, previous, refused):
     local.records([{"id": n} for n in range(previous)])

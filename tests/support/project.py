@@ -117,7 +117,7 @@ class Project:
         files = [
             path
             for path in self.store.rglob("*")
-            if path.is_file() and path.name not in ("lock", "graph.lbug", "journal.sqlite")
+            if path.is_file() and path.name not in ("lock", "graph.lbug", "journal.sqlite", "attempt.json")
         ]
         with Journal(self.store) as journal:
             position = journal.position()

@@ -400,7 +400,7 @@ def play(name, folder, engine="embedded", run_options=()):
 
     `run_options` are added to every `graphres run`, as in ["--spark", "local[2]"].
     """
-    player = Player(folder, engine, run_options)
+    player = Player(folder, engine, ["--allow-changes", *run_options])  # their days are far from ordinary
     SCENARIOS[name](player)
     return {day: {table: digest(rows) for table, rows in tables.items()} for day, tables in player.tables.items()}
 
