@@ -1,4 +1,4 @@
-"""Applies the guard's limits to what a run would do. docs/operations.md explains each test."""
+"""Applies the guard's limits to what a run would do. docs/guard.md explains each test."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
