@@ -145,8 +145,8 @@ def test_a_server_killed_in_mid_step_loses_nothing(served, local, neo4j_server, 
     finally:
         neo4j_server.start()
     assert not runs_before or served.json("query", "MATCH (e:Entity) RETURN count(*) AS n") == [{"n": 1999}]
-    served.run()
-    local.run()
+    served.run(allow_changes=True)
+    local.run(allow_changes=True)
     assert served.published() == local.published()
 
 

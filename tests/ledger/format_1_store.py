@@ -182,16 +182,18 @@ def project_in(folder):
     return graphres.Project(folder / "graphres.toml")
 
 
-def digest_as_in_format_1(rows):
+def digest_as_in_format_1(rows, ignored=()):
     """Return the digest of rows without `confidence`, which the version that wrote the store did not give."""
-    return digest([{key: value for key, value in row.items() if key != "confidence"} for row in rows])
+    rows = [{key: value for key, value in row.items() if key not in ("confidence", *ignored)} for row in rows]
+    return digest(sorted(rows, key=json.dumps))
 
 
-def exports(player):
+def exports(player, ignored=()):
     tables = {table: player.command("export", table) for table in (*OUTPUTS, *EXPORTS)}
     tables["all changes"] = player.command("export", "changes", "--since", 0)
-    tables["consented"] = player.command("export", "members", "--consented")
-    return {table: digest_as_in_format_1(sorted(rows, key=json.dumps)) for table, rows in tables.items()}
+    if "consent" not in ignored:
+        tables["consented"] = player.command("export", "members", "--consented")
+    return {table: digest_as_in_format_1(rows, ignored) for table, rows in tables.items()}
 
 
 def lookups(player):
@@ -262,23 +264,24 @@ def fastpath(player):
     return {name: {"pid": answer["pid"], "status": answer.get("status")} for name, answer in answers.items()}
 
 
-def next_day(player, *options):
+def next_day(player, *options, ignored=()):
     for file in (player.folder / "next_day").rglob("*.csv"):
         file.replace(player.folder / file.relative_to(player.folder / "next_day"))
     player.run(9, *options)
-    return exports(player) | {
-        f"{table}.parquet": digest_as_in_format_1(player.output(table).to_dicts()) for table in OUTPUTS
+    return exports(player, ignored) | {
+        f"{table}.parquet": digest_as_in_format_1(player.output(table).to_dicts(), ignored) for table in OUTPUTS
     }
 
 
 def rollback(player, run):
+    """Without consent: that version let a shared cookie carry one person's no to another."""
     player.command("rollback", run)
-    return exports(player)
+    return exports(player, ignored=["consent"])
 
 
 def rollback_and_next_day(player):
     player.command("rollback", 2)
-    return next_day(player)
+    return next_day(player, ignored=["consent"])
 
 
 def erasure(player):

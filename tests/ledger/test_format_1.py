@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 from format_1_store import (
     ABSORBED,
@@ -60,6 +61,16 @@ def player(local):
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_it_answers_as_the_version_that_wrote_it(question, tmp_path):
     assert narrowed(answer(question, tmp_path), RECORDED[question]) == RECORDED[question]
+
+
+@pytest.mark.parametrize("run", [1, 7])
+def test_a_rollback_keeps_each_records_answer_on_consent(player, run):
+    player.command("rollback", run)
+    said = pl.read_csv(player.folder / "crm.csv", infer_schema=False).select("id", "marketing")
+    members = player.output("members").filter(source="crm").join(said, on="id")
+    is_no, is_yes = ((pl.col("marketing") == word).any().over("pid") for word in ("no", "yes"))
+    assert {*members.filter(is_no)["consent"]} == {"no"}
+    assert {*members.filter(is_yes, ~is_no)["consent"]} == {"yes"}
 
 
 def test_its_next_run_works_out_each_confidence(player):

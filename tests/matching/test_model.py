@@ -41,7 +41,8 @@ def test_built_in_weights_serve_until_there_are_enough_rows_and_then_the_model_i
     frozen = model_of(local)
     assert frozen["trained"] and frozen["rules"] and frozen["fields"][0]["levels"][0]["name"] == "exact"
     deliver(local, rows.with_columns(email=None))
-    (notice,) = local.run()["notices"]
+    emptied, notice = local.run(allow_changes=True)["notices"]
+    assert '"email"' in emptied
     assert "trained on 500 records" in notice and "email was filled" in notice
     assert model_of(local) == frozen
     assert local.run(retrain=True)["notices"] == []
@@ -55,7 +56,7 @@ def test_d9_with_fuzzy_matching_a_differential_run_equals_a_full_one(local, tmp_
         for project in (local, twin):
             deliver(project, rows)
             project.source("crm", identifiers={"email": "email"})
-        report, full = local.run(), twin.run(full=True)
+        report, full = local.run(allow_changes=True), twin.run(full=True, allow_changes=True)
         assert local.published() == twin.published()
         assert report["skipped_blocks"] == full["skipped_blocks"] != []
         assert report["matches"] == full["matches"]
