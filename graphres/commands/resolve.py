@@ -11,6 +11,9 @@ from graphres.core.errors import GraphresError, counted
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=INPUT_FILE)
 id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column that holds each row's own ID.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="The encoding of text files that are not in UTF-8, such as windows-1252."
+)
 
 
 @click.command()
@@ -28,6 +31,7 @@ id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column
     multiple=True,
     help="Say what a column holds, such as tel=phone or notes=ignore.",
 )
+@encoding_option
 @click.option("-o", "--output", required=True, type=OUTPUT_FILE, help="A .csv, .tsv, .parquet, .jsonl or .json file.")
 @json_option
 def resolve(
@@ -37,6 +41,7 @@ def resolve(
     region: str,
     threshold: float,
     kinds: tuple[str, ...],
+    encoding: str | None,
     output: Path,
     as_json: bool,
 ) -> None:
@@ -59,7 +64,9 @@ def resolve(
         raise click.BadParameter(f'"{malformed[0]}" is not of the form COLUMN=KIND.', param_hint="--field")
     by_column = {column: kind for column, _, kind in (text.rpartition("=") for text in kinds)}
     progress = Progress(spinner)
-    rows, report = one_shot.resolve(files, id_column, duplicate_free, region.upper(), progress, threshold, by_column)
+    rows, report = one_shot.resolve(
+        files, id_column, duplicate_free, region.upper(), progress, threshold, by_column, encoding
+    )
     write_table(rows, output)
     print_notices(report["notices"])
     if as_json:
@@ -75,9 +82,12 @@ def resolve(
 @click.command()
 @files_argument
 @id_option
+@encoding_option
 @config_option
 @json_option
-def init(files: tuple[Path, ...], id_column: str | None, config_file: Path, as_json: bool) -> None:
+def init(
+    files: tuple[Path, ...], id_column: str | None, encoding: str | None, config_file: Path, as_json: bool
+) -> None:
     """Write a commented configuration for these files, which shows what was inferred.
 
     Example: graphres init crm.csv billing.xlsx
@@ -86,5 +96,9 @@ def init(files: tuple[Path, ...], id_column: str | None, config_file: Path, as_j
 
     if config_file.exists():
         raise GraphresError(f"{config_file} exists. Remove it, or name another file with -c.")
-    config_file.write_text(draft_config(files, config_file, id_column), encoding="utf-8")
-    print_result(as_json, {"config": config_file}, f"Wrote {config_file}. Check it, then run `graphres run`.")
+    text, notices = draft_config(files, config_file, id_column, encoding)
+    config_file.write_text(text, encoding="utf-8")
+    print_notices(notices)
+    print_result(
+        as_json, {"config": config_file, "notices": notices}, f"Wrote {config_file}. Check it, then run `graphres run`."
+    )

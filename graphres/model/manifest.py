@@ -47,6 +47,18 @@ class Layout:
 
 
 @dataclass(frozen=True)
+class FileRead:
+    """What is remembered of an events file, to tell when it has grown."""
+
+    name: str
+    size: int
+    digest: str  # the fingerprint of its bytes; in S3, that is not the file's own
+    last_line: int  # on which its last row starts
+    is_open: bool  # whether that row has no line break after it
+    grew_into: str = ""  # the fingerprint of the file that replaced it
+
+
+@dataclass(frozen=True)
 class SourceState:
     """What the next run needs to know of a source."""
 
@@ -58,8 +70,8 @@ class SourceState:
     columns: dict[str, str] = field(default_factory=dict)  # links: every column ever kept, with its identifier type
     timed: bool = False
     date_order: str | None = None
-    sizes: dict[str, int] = field(default_factory=dict)  # links: the bytes in each of `files`, to tell one that grew
-    filled: dict[str, int] = field(default_factory=dict)  # links: how many rows of its last delivery had each column
+    read: dict[str, FileRead] = field(default_factory=dict)  # links: by fingerprint, with some that are gone
+    filled: dict[str, int] = field(default_factory=dict)  # links: each column's values, in the last delivery with any
     former_names: list[str] = field(default_factory=list)  # records: under which its members may have been erased
 
 
@@ -183,10 +195,10 @@ class Manifest(State):
         spellings = [*(one for one in self.erased_spellings if one != spelling), spelling]
         return replace(cleaned, history=history, erased=position, erased_spellings=spellings, basis="")
 
-    def after_retracting(self, content: str, tables: dict[str, Layout], affected: list[str]) -> Self:
-        """Bar a file. The `affected` sources are read again, as their other files may hold some of its rows."""
+    def after_retracting(self, contents: set[str], tables: dict[str, Layout], affected: list[str]) -> Self:
+        """Bar some files. The `affected` sources are read again, as their other files may hold some of those rows."""
         sources = self.sources | {name: replace(self.sources[name], settings="") for name in affected}
-        return replace(self, tables=tables, sources=sources, retracted=sorted({*self.retracted, content}), basis="")
+        return replace(self, tables=tables, sources=sources, retracted=sorted({*self.retracted, *contents}), basis="")
 
     def after_training(self, model: str) -> Self:
         return replace(self, model=model)

@@ -69,7 +69,7 @@ class Inputs:
         try:
             yield
         except GraphresError as error:
-            raise GraphresError(self.finder.as_urls(str(error))) from None
+            raise type(error)(self.finder.as_urls(str(error))) from None
 
 
 def find_inputs(config: Config, last: Ledger, as_of: datetime, version: str, *, allow_deletes: bool) -> Inputs:

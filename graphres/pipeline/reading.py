@@ -103,6 +103,7 @@ def read_sources(run: Run, inputs: Inputs) -> tuple[Mentions, Sources]:
     for name, intake in plan.intakes.items():
         outlines = _in_order(parsed, name)[0]
         intake.check(outlines)
+        intake.remember(outlines)
         notices += intake.notices(outlines)
 
     updated = run.each(_update_sources, plan, parsed)

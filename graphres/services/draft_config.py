@@ -22,7 +22,7 @@ from graphres.model.matching import MatchField
 from graphres.model.schema import stored
 from graphres.model.terms import PartKind
 from graphres.services.resolve_files import read_inputs
-from graphres.sources.table import FileTable
+from graphres.sources.table import FileTable, is_text
 
 _IDENTIFIER_PATTERNS = {
     "cookie": r"cookie|anon|visitor|clientid",
@@ -39,6 +39,9 @@ _PAIR_COLUMN_NAMES = (
     ("uniqueidl", "uniqueidr"),
     ("id1", "id2"),
 )
+_ROW_NUMBER_NAMES = r"unnamed\W*\d*|column\d+|level0|index(level0)?|idx|#|(row|line)(id|no|nr|num|number|index)?"
+_ID_NAMES = r"(id|key|no|number|ref|code)$"
+_OFFICIAL_NUMBER_NAMES = r"ssn|social|national|passport|licen[cs]e|tax"
 _PREAMBLE = """\
 # Written by `graphres init`. Check what it inferred, then `graphres run`.
 # docs/configuration.md describes every key.
@@ -49,13 +52,17 @@ region = "US"          # for phone numbers with no country code, and dates such 
 """
 
 
-def draft_config(paths: Sequence[Path], file: Path, id_column: str | None) -> str:
-    """Return the TOML text of a configuration for these files, with their paths relative to `file`.
+def draft_config(
+    paths: Sequence[Path], file: Path, id_column: str | None, encoding: str | None = None
+) -> tuple[str, list[str]]:
+    """Return the TOML text of a configuration for these files, with their paths relative to `file`; and any notices.
 
     Each file becomes a source of scored pairs, of sightings or of records, as its columns suggest.
     """
     reserved = {*_IDENTIFIER_PATTERNS, "address"}  # a source cannot have an identifier type's name
-    tables = {f"{name}_file" if name in reserved else name: table for name, table in read_inputs(paths).items()}
+    inputs = read_inputs(paths, encoding=encoding)
+    tables = {f"{name}_file" if name in reserved else name: table for name, table in inputs.items()}
+    notices = [notice for table in tables.values() for notice in table.notices]
     pairs = {name: columns for name, table in tables.items() if (columns := _pair_columns(table))}
     events = {name for name, table in tables.items() if name not in pairs and _holds_events(table, id_column)}
     ids = {name: _id_column(table, id_column) for name, table in tables.items() if name not in {*pairs, *events}}
@@ -67,6 +74,8 @@ def draft_config(paths: Sequence[Path], file: Path, id_column: str | None) -> st
         section = tomlkit.table()
         section["kind"] = "matches" if name in pairs else "links" if name in events else "records"
         section["path"] = Path(os.path.relpath(table.path, file.parent)).as_posix()
+        if encoding and is_text(table.path):
+            section["encoding"] = encoding
         if name in pairs:
             _add_matches_settings(section, table, pairs[name], list(ids))
         elif name in events:
@@ -75,13 +84,19 @@ def draft_config(paths: Sequence[Path], file: Path, id_column: str | None) -> st
             type_name = next((one for one in by_type if _field_and_kind(name, by_type[one])), next(iter(by_type)))
             compared = _field_and_kind(name, by_type[type_name])
             _add_records_settings(section, table, ids[name], type_name, event_types)
+            if _numbers_the_rows(table, ids[name]):
+                section["id"].comment("only numbers the rows? It must stay with its record when others come and go")
+                notices.append(
+                    f'The ID column "{ids[name]}" of {table.path} may only number the rows. If a row\'s number changes '
+                    "when another row leaves, PIDs would pass to strangers. If so, set `id` to a column that lasts."
+                )
             section["fields"] = _fields_section(table, ids[name], compared)
             kinds |= {field: kind for field, kind in compared.values() if field != kind or kind not in NAMED_KINDS}
         sources[name] = section
     document = tomlkit.parse(_PREAMBLE).add("sources", sources)
     if kinds:
         document["kinds"] = _commented(kinds, "how each of the other fields is compared")
-    return document.as_string()
+    return document.as_string(), notices
 
 
 def _infer_fields(tables: dict[str, FileTable], ids: dict[str, str], file: Path) -> dict[str, list[MatchField]]:
@@ -195,25 +210,49 @@ def _holds_events(table: FileTable, id_column: str | None) -> bool:
 
 
 def _id_column(table: FileTable, given: str | None) -> str:
-    """Return the `given` column, or else a unique one whose name, or failing that whose values, suggest an ID."""
+    """Return the `given` column, or else a unique one whose name, or failing that whose values, suggest an ID.
+
+    One that numbers the rows comes last, unless it is named as an ID and no other is.
+    """
     if given:
         return table.column(given, "--id")
     rows = table.frame.unique(table.columns)
     unique = [name for name in table.columns if not rows[name].has_nulls() and rows[name].n_unique() == rows.height]
-    by_name = [
-        name
-        for name in unique
-        if re.search(r"(id|key|no|number|ref|code)$", folded(name)) and "phone" not in folded(name)
-    ]
+    by_name = [name for name in unique if re.search(_ID_NAMES, folded(name)) and "phone" not in folded(name)]
     by_values = [
         name for name in unique if rows.select(pl.lit(rows[name]).str.contains(r"^[\w-]*\d[\w-]*$").all()).item()
     ]
+    numbering = [name for name in unique if _numbers_the_rows(table, name)]
     if not by_name and not by_values:
         raise GraphresError(
             f"{table.path} has no column that looks like an ID, and a daily run needs one to know a record again. "
             "Name it with --id or, for a one-off result, use `graphres resolve`."
         )
-    return (by_name or by_values)[0]
+    if (first := (by_name or by_values)[0]) not in numbering:
+        return first
+    others = [name for name in [*by_name, *by_values] if name not in numbering and not _is_attribute(table, name)]
+    named = [name for name in [*others, *numbering] if name in by_name and not _is_named_row_number(name)]
+    return [*named, *others, first][0]
+
+
+def _numbers_the_rows(table: FileTable, column: str) -> bool:
+    """Test whether a column counts up from 0 or 1 in the order of the rows, or holds numbers and is named as if so."""
+    numbers = table.frame[column].cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or numbers.is_empty():
+        return False
+    return _is_named_row_number(column) or (len(numbers) > 1 and numbers[0] in (0, 1) and (numbers.diff() == 1).all())
+
+
+def _is_named_row_number(column: str) -> bool:
+    return bool(re.fullmatch(_ROW_NUMBER_NAMES, folded(column)))
+
+
+def _is_attribute(table: FileTable, column: str) -> bool:
+    """Test for a column such as a date, a phone or an amount: unique today perhaps by chance, and needed to match."""
+    values, name = table.frame[column].head(500), folded(column)
+    if Profile(column, values, "US").hints - {"id_number", "group"} or re.search(_OFFICIAL_NUMBER_NAMES, name):
+        return True
+    return not re.search(_ID_NAMES, name) and not values.str.contains(r"\p{L}").any()
 
 
 def _commented(value: Any, comment: str) -> Item:

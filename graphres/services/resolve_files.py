@@ -4,12 +4,15 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, get_args
 
 import polars as pl
+from pydantic import ValidationError
 
 from graphres.config import Config, RecordsSource
+from graphres.config.sources import FileSource
 from graphres.config.values import check_threshold, folded
 from graphres.core.errors import GraphresError, suggestion
 from graphres.core.progress import Progress
@@ -17,6 +20,7 @@ from graphres.model.terms import ColumnKind
 from graphres.pipeline.options import Options
 from graphres.pipeline.run import run
 from graphres.sources.delimited import LINE
+from graphres.sources.deliveries import Delivery, is_temporary
 from graphres.sources.table import FileTable, read_table, stem
 
 _ID_COLUMN = "graphres row"  # added to files that have no ID of their own
@@ -30,19 +34,24 @@ def resolve(
     progress: Progress,
     threshold: float = 0.5,
     kinds: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Resolve some files in a temporary project. Return all their rows in order, and the run's report.
 
     Each row gains a first column `source` and the last columns `confidence` and `pid`. `kinds` says what some columns
-    hold, in place of what would be inferred.
+    hold, in place of what would be inferred, and `encoding` is that of any file which is not in Unicode.
     """
     try:
         check_threshold(threshold)
     except ValueError as error:
         raise GraphresError(f"A threshold of {threshold} is not valid: {error}.") from None
-    tables = read_inputs(paths, [id_column] if id_column else [])
-    given_kinds = _kinds_by_column(tables, kinds or {})
-    with tempfile.TemporaryDirectory(prefix="graphres-") as name:
+    paths, encoding = _data_files(paths), _checked_encoding(encoding)
+    files = [Delivery.on_disk(path, {}) for path in paths]
+    with tempfile.TemporaryDirectory(prefix="graphres-") as name, ExitStack() as stack:
+        for file in files:
+            stack.enter_context(file.unchanged())
+        tables = read_inputs(paths, [id_column] if id_column else [], encoding)
+        given_kinds = _kinds_by_column(tables, kinds or {})
         folder, sources, ids = Path(name), {}, {}
         for source, table in tables.items():
             if id_column:
@@ -52,8 +61,12 @@ def resolve(
                 table.frame.drop(LINE).with_columns(ids[source]).write_parquet(path)
             # The type is not "person", because that would have households worked out too.
             sources[source] = RecordsSource(
-                kind="records", path=str(path), id=id_column or _ID_COLUMN, type="record", duplicate_free=duplicate_free
-            )
+                kind="records",
+                path=str(path),
+                id=id_column or _ID_COLUMN,
+                type="record",
+                duplicate_free=duplicate_free,
+            ).model_copy(update={"encoding": encoding})
         config = Config.model_construct(
             file=folder / "resolve", sources=dict(sources), region=region, threshold=threshold, kinds=given_kinds
         )
@@ -68,19 +81,33 @@ def resolve(
     return _rows_with_pids(tables, ids, members.join(entities, on="pid")), report | {"notices": notices}
 
 
-def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = ()) -> dict[str, FileTable]:
+def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = (), encoding: str | None = None) -> dict[str, FileTable]:
     """Read each file, and return the tables by distinct source names made from the files' names."""
-    tables: dict[str, FileTable] = {}
-    for path in paths:
-        if not path.is_file():
-            raise GraphresError(f"There is no file {path}. Check its name.")
+    tables, encoding = dict[str, FileTable](), _checked_encoding(encoding)
+    for path in _data_files(paths):
         name = re.sub(r"[^\w .-]+|^[ .-]+", "_", stem(path))[:90] or "_"
         while name in tables:
             name += "_2"
-        tables[name] = read_table(path, wanted)
+        tables[name] = read_table(path, wanted, encoding=encoding)
         if not tables[name].columns:
             raise GraphresError(f"{path} is empty. It needs at least a row of column names.")
     return tables
+
+
+def _checked_encoding(name: str | None) -> str | None:
+    """Return an encoding's usual name, or raise if there is none such."""
+    try:
+        return name and FileSource(path="-", encoding=name).encoding
+    except ValidationError:
+        raise GraphresError(f'"{name}" is not an encoding. Name one such as windows-1252 or shift_jis.') from None
+
+
+def _data_files(paths: Sequence[Path]) -> list[Path]:
+    """Return the paths without the locks and temporary files that a shell's pattern may have matched beside them."""
+    for path in paths:
+        if not path.is_file():
+            raise GraphresError(f"There is no file {path}. Check its name.")
+    return [path for path in paths if not is_temporary(path.name)] or list(paths)
 
 
 def _kinds_by_column(tables: dict[str, FileTable], kinds: Mapping[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from graphres.core.errors import GraphresError
+from graphres.sources.footers import footer_start, is_note, repeats_header
 
 LINE = "\0line"  # the column that holds each row's place in its file
 SEPARATORS = ",\t;|"
@@ -46,14 +47,31 @@ def find_header(rows: list[list[str]], wanted: set[str], fold: Callable[[str], s
     widths = Counter(len(row) for row, n in zip(rows, filled, strict=True) if n).most_common()
     width = max(widths, key=lambda entry: (entry[0] > 1, entry[1], entry[0]))[0]
     fullest = min(width, max(filled))
-    enough = fullest - 1 if fullest > 3 else fullest  # a wide table's header may leave one column unnamed
-    at = found.index(max(found)) if max(found) else next(i for i, n in enumerate(filled) if n >= enough)
+    enough = (
+        fullest - 1 if fullest > 3 else fullest
+    )  # a wide table's header may leave one column unnamed; any, its index
+    is_full = [n >= enough or (n == 2 and len(row) == 3 and not row[0]) for row, n in zip(rows, filled, strict=True)]
+    at = found.index(max(found)) if max(found) else is_full.index(True)
     names = [cell.strip() for cell in rows[at]]
     rows_as_wide = sum(len(row) == len(names) for row in rows[at:]) if len(names) > 1 else 0
     return Header(at, names, Merit(found[at], rows_as_wide, len(names)))
 
 
-def name_columns(path: Path, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+def table_rows(path: Path, frame: pl.DataFrame, names: list[str], notices: list[str]) -> pl.DataFrame:
+    """Return the rows below a header under its names, without any footer or repeated header. A footer gets a notice."""
+    if (is_header := repeats_header(frame.drop(LINE), names)).any():
+        frame = frame.filter(~is_header)
+    if (start := footer_start(frame.drop(LINE))) < frame.height:
+        notices.append(f"{path} ends in a footer, such as totals or a note. Row {frame[LINE][start]} on was not read.")
+    return _name_columns(path, frame.head(start), names)
+
+
+def cut_error(path: Path, line: int, sign: str) -> GraphresError:
+    """Return the error for a file that stops within its last row."""
+    return GraphresError(f"{path} is cut short: it stops in line {line}, {sign}. Get a whole copy and run again.")
+
+
+def _name_columns(path: Path, frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Return the frame with the header's names on its columns, and LINE last.
 
     An empty column with no name is dropped.
@@ -67,7 +85,9 @@ def name_columns(path: Path, frame: pl.DataFrame, names: list[str]) -> pl.DataFr
     return pl.DataFrame([*(column.alias(name) for name, column in named.items()), frame[LINE]])
 
 
-def read_delimited(path: Path, text: str, wanted: set[str], fold: Callable[[str], str]) -> pl.DataFrame:
+def read_delimited(
+    path: Path, text: str, wanted: set[str], fold: Callable[[str], str], notices: list[str]
+) -> pl.DataFrame:
     """Parse a file's text into columns of strings and LINE. The separator is the one that gives the best header."""
     csv.field_size_limit(MAX_CELL_CHARS)
     if "\r" in text:
@@ -88,7 +108,21 @@ def read_delimited(path: Path, text: str, wanted: set[str], fold: Callable[[str]
     breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)) if '"' in text else pl.lit(0)
     lines_in_row = pl.repeat(1, pl.len(), dtype=pl.Int64) + breaks
     first_line = lines_in_row.cum_sum() - lines_in_row + skipped + 1
-    return name_columns(path, frame.with_columns(first_line.alias(LINE)), header.names)
+    frame = table_rows(path, frame.with_columns(first_line.alias(LINE)), header.names, notices)
+    if frame.height and not text.endswith("\n"):
+        _check_last_row(path, text, frame[LINE][-1], separator, header.names)
+    return frame
+
+
+def _check_last_row(path: Path, text: str, line: int, separator: str, names: list[str]) -> None:
+    """Raise if the row that starts on this line ends the text, and has an open quote or too few cells."""
+    start = len(text)
+    for _ in range(text.count("\n") + 2 - line):
+        start = text.rfind("\n", 0, start)
+    last, *footer = _rows_of(path, text[start + 1 :], separator, line - 1)
+    cells, width = last[1], max(place for place, name in enumerate(names, 1) if name or place == 1)
+    if not footer and len(cells) < width and any(cell.strip() for cell in cells):
+        raise cut_error(path, line, f"after {len(cells)} of {width} cells and with no line break")
 
 
 def _first_rows(text: str, separator: str) -> list[tuple[list[str], int]]:
@@ -109,20 +143,29 @@ def _parse_strictly(text: str, skipped: int, separator: str, schema: dict[str, t
 
 def _parse_loosely(path: Path, body: str, separator: str, width: int, skipped: int) -> list[list[str]]:
     """Parse a file with stray quotes, spaces after separators or extra empty cells. An error names the faulty line."""
-    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, line = [], skipped + 1
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row[width:]):
+    rows = []
+    for line, row in _rows_of(path, body, separator, skipped):
+        if any(cell.strip() for cell in row[width:]):
+            if not is_note(separator.join(row)):
                 raise GraphresError(
                     f"{path}, line {line} has {len(row)} cells, but the header has {width}. "
                     f"Put quotes around any value that holds {separator!r}."
                 )
-            rows.append(row[:width] + [""] * (width - len(row)))
+            row = [separator.join(row)]
+        rows.append(row[:width] + [""] * (width - len(row)))
+    return rows
+
+
+def _rows_of(path: Path, body: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the number of its first line, in a text that starts after `skipped` lines of its file."""
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped + 1
+    try:
+        for row in reader:
+            yield line, row
             line = skipped + reader.line_num + 1
     except csv.Error:
         raise GraphresError(
-            f'{path}, line {line} has a quoted value that does not end where its cell does. Close it, and write "" '
-            "for a quote inside it."
+            f"{path}, line {line} has a quoted value that does not end where its cell does. If the file is cut short, "
+            'get a whole copy. Otherwise close the quote, and write "" for a quote inside it.'
         ) from None
-    return rows

@@ -1,7 +1,8 @@
 """Reads the new files of a `links` source. Its columns may have come, gone or been renamed since the last run."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
@@ -10,14 +11,26 @@ from graphres.config import Config, LinksSource
 from graphres.model import schema
 from graphres.model.graph import TIME
 from graphres.model.journal import Entry, written_rows
-from graphres.model.manifest import SourceState
+from graphres.model.manifest import FileRead, SourceState
 from graphres.model.schema import stored
+from graphres.sources import growth
+from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.erased import Erased
 from graphres.sources.rows import read_times
 from graphres.sources.table import FileTable
 
 _TIMES = ["time", "raw_time"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Outline(FileTable):
+    """An events file's outline, with what else its reading found."""
+
+    content: str
+    read: FileRead
+    shorter_selves: list[growth.ShorterSelf]
+    filled: dict[str, int]  # each column's values among the rows that are new; empty if there is no such row
 
 
 class Intake:
@@ -33,6 +46,7 @@ class Intake:
         retracted: Collection[str],
     ) -> None:
         self.config, self.name, self._before = config, name, before
+        self._files, self._retracted = files, retracted
         self.source = source = config.of_kind(LinksSource)[name]
         # The columns that are kept, each with its identifier type (empty for consent); and those that were.
         self._columns = ({source.consent.column: ""} if source.consent else {}) | source.identifiers
@@ -49,10 +63,19 @@ class Intake:
         self.table = schema.sightings(name, [column for column in meeting if column not in _TIMES] or meeting)
 
         # Files whose times were read in another order of day and month, and must be read again.
-        self.misread = [file.content for file in files if before.date_order not in (None, source.date_order)]
-        self.replaced: list[str] = []  # the fingerprints of the files whose sightings a longer file brings again
-        unread = [file for file in files if now.settings != before.settings or file.content not in before.files]
-        self.unread = [file for file in unread if file.content not in retracted]
+        outgrown = {content for content, one in before.read.items() if one.grew_into}
+        misread = {file.content for file in files if before.date_order not in (None, source.date_order)} - outgrown
+        misread = growth.with_shorter_selves(before.read, misread)
+        self.misread = sorted(content + end for content in misread for end in ("", growth.OPEN))
+        self.replaced: list[str] = []  # the `content` of the open rows that a longer file shows to have been cut
+        read = set(before.files) if now.settings == before.settings else set()
+        left_out = {*read, *outgrown, *retracted}
+        self.unread = [file for file in files if file.content not in left_out]
+
+    @property
+    def has_open_rows(self) -> bool:
+        """Whether any stored or new row may yet turn out to have been cut."""
+        return any(one.is_open and not one.grew_into for one in self.state.read.values())
 
     def with_todays_columns(self, sightings: pl.LazyFrame) -> pl.LazyFrame:
         """Rename the columns of stored sightings, and add those that are new."""
@@ -71,15 +94,50 @@ class Intake:
     def read(self, file: Delivery, erased: Erased) -> tuple[FileTable, pl.DataFrame]:
         """Return a file's outline, and its distinct rows with their counts.
 
+        A half copy of another of the source's files brings nothing. Nor do the lines that were retracted when the file
+        was shorter.
+        """
+        history = self._before.read
+        if file.content not in history and (whole := growth.whole_of(file, self._files)):
+            read = FileRead(file.path.name, file.size, file.content, 0, is_open=False, grew_into=whole.content)
+            empty = FileTable(file.path, pl.DataFrame(schema={LINE: pl.Int64}), has_header=False, notices=[])
+            outline = _Outline(**vars(empty), content=file.content, read=read, shorter_selves=[], filled={})
+            return outline, _counted(pl.DataFrame(schema=self._key_schema), "", "")
+        table = file.read(self.source, [*self._columns, *filter(None, [self.source.time])])
+        digest, selves = growth.shorter_selves(file, self._possible_selves(file))
+        rows, lines = self._sightings(table, file), table.frame[LINE]
+        read = FileRead(file.path.name, file.size, digest, lines[-1] if len(lines) else 0, table.is_open)
+
+        last_lines = {one.content: history[one.content].last_line for one in selves}
+        is_new = lines > max(last_lines.values(), default=0)
+        is_counted = is_new.any() and (file.content not in history or self.has_new_columns)
+        filled = {column: int((rows[stored(column)].is_not_null() & is_new).sum()) for column in self._columns}
+        if barred := max((line for content, line in last_lines.items() if content in self._retracted), default=0):
+            rows, start = rows.filter(lines > barred), f"{table.unit} {barred:,}"
+            table.notices.append(f"{file.place} starts with a retracted file, so only what follows {start} was read.")
+        filled = filled if is_counted else {}
+        outline = _Outline(**vars(table.outline), content=file.content, read=read, shorter_selves=selves, filled=filled)
+        return outline, self._distinct(rows, file, erased, is_open=table.is_open)
+
+    def _possible_selves(self, file: Delivery) -> dict[str, FileRead]:
+        """Return the earlier files that matter if this one starts with them."""
+        history, is_new = self._before.read, file.content not in self._before.read
+        found = {content: one for content, one in history.items() if is_new or one.name == file.path.name}
+        found = {content: one for content, one in found.items() if not one.grew_into}
+        found |= {content: history[content] for content in self._retracted if content in history}
+        return {content: one for content, one in found.items() if one.last_line}
+
+    def _sightings(self, table: FileTable, file: Delivery) -> pl.DataFrame:
+        """Return the source's columns and times, for each row of a table.
+
         Older files may lack a column that the source has gained, but a new file must have all that it had.
         """
-        table = file.read(self.source, [*self._columns, *filter(None, [self.source.time])])
         required = self._known if table.has_header and file.content not in self._before.files else {}
         found = {name: self._find(table, name) for name in self._columns if table.find(name) or name in required}
         if not found:
             if table.has_header:
                 self._find(table, next(iter(self.source.identifiers)))
-            return table.outline, _counted(pl.DataFrame(schema=self._key_schema), "", "")
+            return pl.DataFrame(schema=self._key_schema).clear(table.frame.height)
         values = pl.DataFrame({stored(column): table.frame[name] for column, name in found.items()})
         frame = pl.concat([_empty(self._columns), values], how="diagonal")
         if self.source.time:
@@ -87,8 +145,21 @@ class Intake:
             raw = table.frame[table.column(self.source.time, named_in)]
             frame = frame.with_columns(time=read_times(table, raw.name, self.source.date_order, named_in))
             frame = frame.with_columns(raw_time=pl.when(pl.col("time").is_null()).then(pl.lit(raw)))
-        frame = erased.sightings(self.config, self._columns, frame)
-        return table.outline, _counted(frame, table.path.name, file.content)
+        return frame
+
+    def _distinct(self, rows: pl.DataFrame, file: Delivery, erased: Erased, *, is_open: bool) -> pl.DataFrame:
+        """Count a file's sightings, but for those of erased people. If the last is open, mark it and its like."""
+        if not any(rows[stored(column)].count() for column in self._columns):
+            return _counted(rows.clear(), "", "")
+        counted = _counted(erased.sightings(self.config, self._columns, rows), file.path.name, file.content)
+        if not is_open:
+            return counted
+        is_last = pl.all_horizontal(
+            pl.col(column).eq_missing(pl.lit(rows[column].tail(1)).first()) for column in self.key
+        )
+        return counted.with_columns(
+            content=pl.when(is_last).then(pl.lit(file.content + growth.OPEN)).otherwise("content")
+        )
 
     def check(self, outlines: list[FileTable]) -> None:
         """Raise if a column that the source has gained is in none of the files."""
@@ -97,9 +168,25 @@ class Intake:
             if tables and not any(table.find(column) for table in tables):
                 self._find(tables[-1], column)
 
+    def remember(self, outlines: list[FileTable]) -> None:
+        """Note the files that were read in `state`, and the rows that they show to have been cut in `replaced`."""
+        found = [outline for outline in outlines if isinstance(outline, _Outline)]
+        history = self._before.read | {outline.content: outline.read for outline in found}
+        for outline in found:
+            history = growth.after_growing(history, outline.content, outline.shorter_selves)
+            self.replaced += [one.content + growth.OPEN for one in outline.shorter_selves if one.was_cut]
+        filled = self._before.filled | {column: count for column, count in _filled(outlines).items() if count}
+        history = growth.remembered(history, set(self.state.files), self._retracted)
+        self.state = replace(self.state, read=history, filled=filled)
+
     def notices(self, outlines: list[FileTable]) -> list[str]:
-        """Return what the user should know of the files that were read."""
-        return [notice for outline in outlines for notice in outline.notices]
+        """Return what the user should know of the files that were read, such as a column that has gone blank."""
+        return [notice for outline in outlines for notice in outline.notices] + [
+            f'Column "{column}" of source "{self.name}" is blank in every new row, but had {had:,} filled in an '
+            f"earlier delivery. If it has moved or been renamed, correct {self._place(column)}."
+            for column, count in _filled(outlines).items()
+            if not count and (had := self._before.filled.get(column))
+        ]
 
     @property
     def _key_schema(self) -> pl.Schema:
@@ -118,7 +205,19 @@ class Intake:
 
     def _find(self, table: FileTable, column: str) -> str:
         """Return a table's spelling of one of the source's columns, or raise if it has none."""
-        return table.column(column, self.config.place(self.name, "identifiers" if self._columns[column] else "consent"))
+        return table.column(column, self._place(column))
+
+    def _place(self, column: str) -> str:
+        """Say where the configuration names a column."""
+        return self.config.place(self.name, "identifiers" if self._columns[column] else "consent")
+
+
+def _filled(outlines: list[FileTable]) -> Counter[str]:
+    """Return each column's number of values in the files' new rows, or nothing if they have none."""
+    totals = Counter[str]()
+    for outline in outlines:
+        totals.update(outline.filled if isinstance(outline, _Outline) else {})
+    return totals
 
 
 def _counted(rows: pl.DataFrame, file: str, content: str) -> pl.DataFrame:

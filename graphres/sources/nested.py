@@ -9,7 +9,7 @@ import polars as pl
 
 from graphres.core.errors import GraphresError
 from graphres.normalise.cells import cell_text, joined, parse_json
-from graphres.sources.delimited import LINE
+from graphres.sources.delimited import LINE, cut_error
 
 MAX_DEPTH = 40
 MAX_COLUMNS = 2_000
@@ -60,10 +60,13 @@ def flattened(row: Mapping[str, Any]) -> Row:
 
 def read_json_lines(path: Path, text: str) -> pl.DataFrame:
     """Return JSON Lines as a frame of strings, with each row's line number in LINE."""
+    text = text if "\n" in text else text.replace("\r", "\n")
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     rows = []
     for number, line in lines.items():
         if (row := json_object(line)) is None:
+            if number > text.count("\n") and line.lstrip().startswith("{"):
+                raise cut_error(path, number, "within an object")
             raise GraphresError(f"{path}, line {number} is not a JSON object. JSON Lines has one object on each line.")
         rows.append(row)
     return flatten_to_frame(path, rows, lines)
@@ -81,7 +84,7 @@ def json_feed(path: Path, text: str) -> Any:
         raise GraphresError(f"{path} is not valid JSON: {error}. Get a whole copy and run again.") from None
 
 
-def xml_feed(path: Path, data: bytes) -> Any:
+def xml_feed(path: Path, data: bytes | str) -> Any:
     """Parse XML into dicts and lists, as if it were JSON.
 
     An attribute becomes `@name`. Children become a list if they repeat, or if their parent's tag starts with theirs
@@ -108,7 +111,7 @@ def xml_feed(path: Path, data: bytes) -> Any:
     try:
         root = ElementTree.fromstring(data)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise GraphresError(f"{path} is not valid XML: {error}. Get a whole copy and run again.") from None
+        raise GraphresError(f"{path} is not valid XML: {error}. Get a whole copy, or name its `encoding`.") from None
     return {_local_name(root.tag): convert(root, 0)}
 
 

@@ -1,6 +1,7 @@
 """A `records` source: one row for each record ID."""
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import polars as pl
@@ -55,7 +56,8 @@ class Snapshot:
         frame = table.frame.rename({column: stored(usual) for column, usual in names.items()})
         frame = frame.with_columns(pl.lit(number, pl.Int64).alias(_FILE), id=frame[stored(source.id)])
         if source.time and (column := table.find(source.time)):
-            frame = frame.with_columns(time=self._times(table, column, is_whole=not file.span))
+            with file.unchanged() if file.span else nullcontext():
+                frame = frame.with_columns(time=self._times(table, column, is_whole=not file.span))
         _check_ids(table, frame, source.id)
         return table.outline, frame
 

@@ -11,7 +11,7 @@ from graphres.model.schema import REJECTED, stored
 from graphres.model.terms import DateOrder
 from graphres.normalise.identifiers import normalise
 from graphres.normalise.placeholders import is_placeholder
-from graphres.normalise.times import UnclearOrder, parse_times
+from graphres.normalise.times import UnclearOrder, parse_times, unknown_zones
 from graphres.sources.delimited import LINE
 from graphres.sources.table import FileTable
 
@@ -76,7 +76,7 @@ def identifier_rows(
 
 
 def read_times(table: FileTable, column: str, order: DateOrder | None, named_in: str) -> pl.Series:
-    """Read a table's column of times. Single bad ones are null; a column with no good one is an error."""
+    """Read a table's column of times. Stray bad ones are null; a whole class of them is an error."""
     values = table.frame[column]
     try:
         times = parse_times(values, order)
@@ -86,11 +86,31 @@ def read_times(table: FileTable, column: str, order: DateOrder | None, named_in:
             f'{table.at(line)}: in "{unclear}" (column "{column}") the day or the month could come first, and the '
             f'other dates do not settle it. Add date_order = "dmy" or "mdy" beside {named_in}.'
         ) from None
-    if not times.count():
-        written = table.frame.filter(~is_placeholder(pl.lit(values)))
-        if written.height > 1:
-            raise GraphresError(
-                f'{table.at(written[LINE][0])}: column "{column}" (named in {named_in}) does not hold times. '
-                "Name a column of times such as 2026-01-31T09:30:00Z."
-            )
+    if times.null_count() > values.null_count():
+        _check_unread_times(table, column, times, named_in)
     return times
+
+
+def _check_unread_times(table: FileTable, column: str, times: pl.Series, named_in: str) -> None:
+    """Raise if no value is a time, if a zone is unknown, or if over a twentieth of the values are in another form."""
+    unread = table.frame.select(LINE, value=table.frame[column]).filter(times.is_null()).drop_nulls()
+    unread = unread.filter(~is_placeholder(pl.col("value")))
+    named = f'column "{column}" (named in {named_in})'
+    zones = unread.with_columns(zone=unknown_zones(unread["value"])).drop_nulls()
+    if zones.height:
+        raise GraphresError(
+            f'{table.at(zones[LINE][0])}: the time zone "{zones["zone"][0].upper()[:40]}" in {named} is unknown, or '
+            "stands for several. Write an offset such as -06:00, or a region such as America/Chicago, in its place."
+        )
+    if not times.count() and unread.height > 1:
+        raise GraphresError(
+            f"{table.at(unread[LINE][0])}: {named} does not hold times. "
+            "Name a column of times such as 2026-01-31T09:30:00Z."
+        )
+    numeric = unread.filter(pl.col("value").str.contains(r"\d"))
+    if numeric["value"].n_unique() > 2 and numeric.height * 20 > table.frame[column].count():
+        form = numeric["value"].head(1).str.replace_all(r"\d", "9").str.replace_all(r"\p{L}", "a")[0][:40]
+        raise GraphresError(
+            f"{table.at(numeric[LINE][0])}: {numeric.height:,} values in {named} cannot be read as times. This one has "
+            f'the form "{form}". Write them as 2026-01-31T09:30:00Z, or leave them blank.'
+        )

@@ -13,6 +13,7 @@ import polars as pl
 from graphres.config import LinksSource
 from graphres.model.graph import LONG_AGO, TIME, UNDATED
 from graphres.model.schema import stored_column
+from graphres.sources import growth
 from graphres.sources.consent import AnswerClock, answer_in, is_now_yes, report_unknown_words
 from graphres.sources.intake import Intake
 from graphres.sources.rows import MemberRows, Remarks, identifier_rows
@@ -57,6 +58,7 @@ class Sightings:
             self._add(self._not_yet_held(written) if self._source.time else written)
         if delivered.height:
             delivered = self._with_answers_dated(delivered, is_written=False)
+            delivered = self._confirm_open_rows(delivered) if self.intake.has_open_rows else delivered
             incoming = delivered.sort("count", "file", descending=[True, False]).unique(key, keep="first")
             if compared and compared != key:
                 self._drop_superseded(incoming)
@@ -105,6 +107,14 @@ class Sightings:
 
     def _is_within(self, retention: timedelta | None) -> pl.Expr:
         return self._seen >= min(self.as_of, _now()) - retention if retention else pl.lit(True)
+
+    def _confirm_open_rows(self, delivered: pl.DataFrame) -> pl.DataFrame:
+        """Make ordinary rows of the open ones, stored or delivered, that another file holds too."""
+        held, new = (growth.confirmed(rows, delivered, self.intake.key) for rows in (self.stored, delivered.lazy()))
+        closed = pl.col("content").replace({content: content.removesuffix(growth.OPEN) for content in [*held, *new]})
+        if held:
+            self.stored, self.must_rewrite = self.stored.with_columns(closed), True
+        return delivered.with_columns(closed)
 
     def _expire(self) -> None:
         """Delete the sightings that are past the retention, and count as lost those that the last run's would keep."""

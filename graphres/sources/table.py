@@ -1,6 +1,7 @@
 """Any supported file as a table of text."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -41,6 +42,7 @@ class FileTable:
     has_header: bool  # a feed has none: a key that no row happens to have is not known to be wrong
     notices: list[str]
     unit: str = "row"  # that LINE counts
+    is_open: bool = False  # whether its last row has no line break after it, and so may have lost part of a cell
 
     @property
     def columns(self) -> list[str]:
@@ -81,6 +83,8 @@ class Request:
     rows: str | None = None  # the source's setting
     notices: list[str] = field(default_factory=list)  # to add to
     span: range | None = None  # the rows of a Parquet file that are wanted, if not all
+    encoding: str | None = None  # the source's setting
+    data: bytes | None = None  # the file's bytes, if they have been read already
 
     @property
     def wanted(self) -> set[str]:
@@ -98,9 +102,12 @@ def read_table(
     reader: str | None = None,
     rows: str | None = None,
     span: range | None = None,
+    *,
+    encoding: str | None = None,
+    data: bytes | None = None,
 ) -> FileTable:
     """Read a file with the named reader, or else that of its extension. `Request` explains the other arguments."""
-    reader, request = _reader_of(path, reader), Request(wanted, rows, span=span)
+    reader, request = _reader_of(path, reader), Request(wanted, rows, span=span, encoding=encoding, data=data)
     if not reader:
         raise GraphresError(
             f"{path} is not a kind of file that graphres reads. Use .csv, .xlsx, .parquet, .jsonl, .json or .xml."
@@ -114,7 +121,18 @@ def read_table(
         raise GraphresError(f"{path} has over {MAX_COLUMNS:,} columns. Leave out those that are not needed.")
     has_header = reader not in ("jsonl", "json", "xml") and frame.width > 1
     unit = "line" if reader in ("csv", "jsonl") else "row"
-    return FileTable(path, _trimmed(frame), has_header, request.notices, unit)
+    is_open = reader == "csv" and _unpacked(path) == path and _is_open(data)  # gzip itself tells a cut
+    return FileTable(path, _trimmed(frame), has_header, request.notices, unit, is_open)
+
+
+def is_read_in_memory(path: Path, reader: str | None) -> bool:
+    """Test whether a file's reader takes its bytes. Those of Parquet and of plugins open the path themselves."""
+    return _reader_of(path, reader) in _READERS.keys() - {"parquet"}
+
+
+def is_text(path: Path) -> bool:
+    """Test whether a file's extension is that of a format which has an encoding."""
+    return _reader_of(path, None) in _READERS.keys() - {"parquet", "xlsx"}
 
 
 def table_of(name: str, frame: pl.DataFrame) -> FileTable:
@@ -125,7 +143,7 @@ def table_of(name: str, frame: pl.DataFrame) -> FileTable:
 def parquet_rows(path: Path, reader: str | None) -> int:
     """Return the number of rows that a Parquet file says it has; or 0 for any other file, or a damaged one."""
     if _reader_of(path, reader) == "parquet":
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, FileNotFoundError):
             return int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item())
     return 0
 
@@ -141,15 +159,21 @@ def _read_parquet(path: Path, request: Request) -> pl.DataFrame:
 
 
 def _read_excel(path: Path, request: Request) -> pl.DataFrame:
-    frame, sheets = read_excel(path, request.wanted, folded)
-    request.notices.extend(
-        f'Only one sheet of {path} was read, not "{sheet}". Save that as a file of its own.' for sheet in sheets
-    )
-    return frame
+    return read_excel(path, _bytes(path, request), request.wanted, folded, request.notices)
+
+
+def _read_csv(path: Path, request: Request) -> pl.DataFrame:
+    return read_delimited(path, _text(path, request), request.wanted, folded, request.notices)
+
+
+def _read_xml(path: Path, request: Request) -> pl.DataFrame:
+    """Read XML in the source's encoding or, by default, in the one that it declares."""
+    document = _text(path, request) if request.encoding else _bytes(path, request)
+    return _read_feed(path, nested.xml_feed(path, document), request)
 
 
 def _read_json(path: Path, request: Request) -> pl.DataFrame:
-    feed = nested.json_feed(path, text := _text(path))
+    feed = nested.json_feed(path, text := _text(path, request))
     return nested.read_json_lines(path, text) if feed is None else _read_feed(path, feed, request)
 
 
@@ -165,12 +189,12 @@ def _plugin_rows(rows: Any, path: Path, _: Request) -> pl.DataFrame:
 
 
 _READERS: dict[str, plugins.Function] = {
-    "csv": lambda path, request: read_delimited(path, _text(path), request.wanted, folded),
+    "csv": _read_csv,
     "parquet": _read_parquet,
     "xlsx": _read_excel,
-    "jsonl": lambda path, request: nested.read_json_lines(path, _text(path)),
+    "jsonl": lambda path, request: nested.read_json_lines(path, _text(path, request)),
     "json": _read_json,
-    "xml": lambda path, request: _read_feed(path, nested.xml_feed(path, _bytes(path)), request),
+    "xml": _read_xml,
 }
 
 
@@ -186,8 +210,17 @@ def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(pl.any_horizontal(pl.col(pl.String).is_not_null())) if frame.width > 1 else frame
 
 
-def _bytes(path: Path) -> bytes:
-    with path.open("rb") if _unpacked(path) == path else gzip.open(path) as file:
+def _is_open(data: bytes | None) -> bool:
+    """Test whether a file's bytes, if they are at hand, lack a line break at their end, in UTF-8 or in UTF-16."""
+    return data is not None and not data[-4:].rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
+def _bytes(path: Path, request: Request) -> bytes:
+    """Return a file's bytes, unpacked."""
+    if request.data is not None and _unpacked(path) == path:
+        return request.data
+    packed = path.open("rb") if request.data is None else io.BytesIO(request.data)
+    with packed, packed if _unpacked(path) == path else gzip.open(packed) as file:
         chunks, size = [], 0
         while chunk := file.read(1 << 28):
             chunks.append(chunk)
@@ -196,13 +229,31 @@ def _bytes(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-def _text(path: Path) -> str:
-    """Return a file's text: UTF-8 if it is valid as such, or else UTF-16 or Windows-1252."""
-    readings = charset_normalizer.from_bytes(_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)  # the best, if not UTF-8
-    if decoded is None or "\0" in str(decoded):
-        raise GraphresError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(decoded)
+def _text(path: Path, request: Request) -> str:
+    """Return a file's text: UTF-8 if it is valid as such, UTF-16 if it is marked so, or else the source's encoding.
+
+    No other is guessed, as a few names cannot tell Windows-1252 from 1250 or 1251, and a wrong guess garbles them.
+    """
+    data, encodings = _bytes(path, request), ["utf_8", "utf_16", *filter(None, [request.encoding])]
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
+    texts = (str(reading) for reading in sorted(readings, key=lambda reading: reading.encoding != "utf_8"))
+    if (text := next((text for text in texts if "\0" not in text), None)) is None:
+        raise _not_text_error(path, data, request.encoding)
+    return text
+
+
+def _not_text_error(path: Path, data: bytes, encoding: str | None) -> GraphresError:
+    """Return an error that names the first line which could not be read."""
+    readable, _, rest = data.decode(encoding or "utf-8", "replace").replace("\0", "\ufffd").partition("\ufffd")
+    line = readable.count("\n") + 1
+    fault = "it holds a NUL byte" if b"\0" in data else "it holds a byte that is not valid there"
+    cut = "" if rest.strip("\ufffd") else " The file ends there, so it may be cut short: if so, get a whole copy."
+    return GraphresError(
+        f"{path}, line {line} is not text in {encoding or 'UTF-8'}: {fault}.{cut}\n"
+        'If the whole file is in another encoding, name it: encoding = "windows-1252" in its source, or --encoding for '
+        "`resolve` and `init`. That one is Excel's in Western Europe and the Americas; others are windows-1250, "
+        "windows-1251, gbk and shift_jis. Otherwise, save the file as UTF-8."
+    )
 
 
 def _as_texts(path: Path, frame: pl.DataFrame) -> pl.DataFrame:

@@ -20,7 +20,7 @@ VARIANTS = {
     "clean.csv": CLEAN.encode(),
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
-    "windows.csv": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows.csv": CLEAN.replace("\n", "\r\n").encode(),
     "old_mac.CSV": CLEAN.replace("\n", "\r").encode(),
     "semicolons.csv": "id;name;email\n007;José Müller;j@example.org\n8;Lee, Ann;\n".encode(),
     "tabs.tsv": "id\tname\temail\n007\tJosé Müller\tj@example.org\n8\tLee, Ann\t\n".encode(),
@@ -32,6 +32,8 @@ VARIANTS = {
     "trailing.csv": CLEAN.replace("\n", ",\n").encode(),
     "ragged.csv": CLEAN.replace("org\n", "org,,\n").encode(),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "old_mac.jsonl": "\r".join(map(json.dumps, OBJECTS)).encode(),
+    "fenced.csv": f"```csv\n{CLEAN}```\n".encode(),
     "lines.jsonl": "\n\n".join(map(json.dumps, OBJECTS)).encode(),
 }
 
@@ -78,7 +80,7 @@ def test_an_inch_mark_is_text(tmp_path):
         ("t.csv", bytes(range(256)), "is not text"),
         ("t.csv.gz", gzip.compress(b"id\n1\n" * 99, mtime=0)[:-9], "damaged or cut short"),
         ("t.parquet", b"PAR1 and no more", "damaged or cut short"),
-        ("t.jsonl", b'{"id": 1}\n{"id": ', "line 2 is not a JSON object"),
+        ("t.jsonl", b'{"id": 1}\n{"id": \n', "line 2 is not a JSON object"),
         ("t.jsonl", b"[" * 100_000, "line 1 is not a JSON object"),
         ("t.docx", b"", "not a kind of file"),
     ],

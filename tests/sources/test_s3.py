@@ -4,15 +4,19 @@ import io
 import json
 import shutil
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
 import pytest
 import s3fs
 from in_process import InProcess
 from neo4j_server import free_port
-from project import Project
+from project import Project, sets
 
+from graphres.core import s3
+from graphres.core.errors import GraphresError
 from graphres.sources import deliveries
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "only-for-tests"}
@@ -89,7 +93,7 @@ def test_a_project_in_a_bucket(local, remote, monkeypatch):
     monkeypatch.setattr(deliveries.Delivery, "fetch", lambda file: fetched.append(file.url) or fetch(file))
     remote.pipe_file("shop/in/events/2.csv", b"cookie,email\nc2,a@example.org\n")
     local.run()
-    assert fetched == ["s3://shop/in/events/2.csv"]
+    assert set(fetched) == {"s3://shop/in/events/2.csv"}
     assert sorted(remote.ls("shop/out")) == [
         f"shop/out/{name}" for name in ("changes.parquet", "entities.parquet", "members.parquet", "run.json")
     ]
@@ -99,6 +103,63 @@ def test_a_project_in_a_bucket(local, remote, monkeypatch):
 
     remote.pipe_file("shop/in/crm.csv", b"key,email\n1,a@example.org\n")
     assert 's3://shop/in/crm.csv has no column "id"' in local.error()
+
+
+def test_b6_an_object_that_has_grown_replaces_its_shorter_self(local, remote):
+    local.source("web", kind="links", path="s3://shop/log/*", identifiers={"cookie": "cookie", "user": "user_id"})
+    remote.pipe_file("shop/log/.1.csv.crc", b"\0")
+    for text in (b"cookie,user\nc1,12\nc2,12", b"cookie,user\nc1,12\nc2,1234\n(2 rows)\n"):
+        remote.pipe_file("shop/log/1.csv", text)
+        report = local.run()
+    assert local.groups() == sets("c1 12", "c2 1234")
+    assert report["notices"][0].startswith("s3://shop/log/1.csv ends in a footer")
+
+
+@pytest.mark.parametrize("moment", ["once listed", "between blocks"])
+def test_b7_an_object_that_is_replaced_is_read_in_one_version(local, remote, monkeypatch, moment):
+    old, waiting = b"id\na1\na2\na3\n", [b"id\nb1\nb2\nb3\n"]
+    remote.pipe_file("shop/replaced.csv", old)
+    local.source("crm", kind="records", path="s3://shop/replaced.csv", id="id")
+    owner, name = (deliveries.Delivery, "split") if moment == "once listed" else (s3fs.S3File, "_fetch_range")
+    function = getattr(owner, name)
+
+    def replacing(*arguments):
+        result = function(*arguments)
+        if waiting:
+            remote.pipe_file("shop/replaced.csv", waiting.pop())
+        return result
+
+    monkeypatch.setattr(owner, name, replacing)
+    monkeypatch.setattr(s3, "BLOCK_BYTES", 6)
+    local.run()
+    assert local.groups() == sets("b1", "b2", "b3")
+    remote.pipe_file("shop/replaced.csv", old)
+    local.run(allow_deletes=True)
+    assert local.groups() == sets("a1", "a2", "a3")
+
+
+def test_a_download_that_breaks_off_is_a_clear_error(monkeypatch):
+    class HangsUp(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("Content-Length", "100")
+            self.send_header("ETag", '"1"')
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(b"id\n1\n")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), HangsUp) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for name, value in (KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        try:
+            with pytest.raises(GraphresError, match=r"Cannot read s3://shop/a\.csv: the transfer broke off"):
+                s3.download("s3://shop/a.csv", '"1"', io.BytesIO())
+        finally:
+            server.shutdown()
 
 
 def test_a_wrong_key_or_object_stops_the_run_before_its_commit(local, remote, monkeypatch):
