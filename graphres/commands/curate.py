@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphres.commands.options import INPUT_FILE, config_option, json_option, print_json, print_result, published_ledger
+from graphres.commands.options import (
+    INPUT_FILE,
+    config_option,
+    encoding_option,
+    json_option,
+    print_json,
+    print_result,
+    published_ledger,
+)
 from graphres.commands.terminal import table
 from graphres.core.errors import counted
 
@@ -91,8 +99,11 @@ def set_value(**given: Any) -> None:
 
 @curate.command("import")
 @click.argument("file", type=INPUT_FILE)
+@encoding_option
 @_decision_options
-def import_file(file: Path, config_file: Path, by: str | None, reason: str | None, as_json: bool) -> None:
+def import_file(
+    file: Path, encoding: str | None, config_file: Path, by: str | None, reason: str | None, as_json: bool
+) -> None:
     """Record all the decisions of a file, or none. Its columns: action, ref, other, pid, field, value, by, reason.
 
     Example: graphres curate import decisions.csv
@@ -103,7 +114,8 @@ def import_file(file: Path, config_file: Path, by: str | None, reason: str | Non
     from graphres.sources.table import read_table
 
     ledger = published_ledger(config_file)
-    requests = curating.requests_in(read_table(file, curating.FILE_COLUMNS), by or steward_name(), reason)
+    rows = read_table(file, curating.FILE_COLUMNS, encoding=encoding)
+    requests = curating.requests_in(rows, by or steward_name(), reason)
     made = curating.decide(CachedLedger(ledger.path, ledger.manifest), requests)
     sentence = f"{counted(len(made), 'decision')} in force from the next run."
     print_result(as_json, [decision.shown() for decision in made], sentence)

@@ -4,7 +4,15 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import INPUT_FILE, OUTPUT_FILE, config_option, json_option, open_published, print_json
+from graphres.commands.options import (
+    INPUT_FILE,
+    OUTPUT_FILE,
+    config_option,
+    encoding_option,
+    json_option,
+    open_published,
+    print_json,
+)
 from graphres.commands.terminal import section
 
 SHOWN_ERRORS = 5
@@ -22,8 +30,9 @@ MEASURE_TITLES = {"b_cubed": "B-cubed", "sample": "On the labelled pairs", "adju
     flag_value="evaluation.html",
     help="Also write a report with charts.",
 )
+@encoding_option
 @json_option
-def evaluate(truth: Path, config_file: Path, html_file: Path | None, as_json: bool) -> None:
+def evaluate(truth: Path, config_file: Path, html_file: Path | None, encoding: str | None, as_json: bool) -> None:
     """Measure the last run against TRUTH: a table of source, id and cluster, or a labelled sample of pairs.
 
     Example: graphres evaluate truth.csv --html report.html
@@ -32,7 +41,7 @@ def evaluate(truth: Path, config_file: Path, html_file: Path | None, as_json: bo
     from graphres.services.evaluate import evaluate as quality
 
     config, ledger = open_published(config_file)
-    evaluation = quality.evaluate(config, ledger, truth)
+    evaluation = quality.evaluate(config, ledger, truth, encoding)
     summary = evaluation.summary
     if html_file:
         from graphres.services.evaluate.html import render_report

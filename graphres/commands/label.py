@@ -9,6 +9,7 @@ from graphres.commands.options import (
     INPUT_FILE,
     OUTPUT_FILE,
     config_option,
+    encoding_option,
     json_option,
     open_config,
     open_published,
@@ -38,9 +39,16 @@ type_option = click.option("--type", "type_name", metavar="TYPE", help="The enti
 @click.option(
     "--import", "from_file", type=INPUT_FILE, help="Take the answers from a file with left, right and label columns."
 )
+@encoding_option
 @json_option
 def label(
-    config_file: Path, type_name: str | None, count: int, to_file: Path | None, from_file: Path | None, as_json: bool
+    config_file: Path,
+    type_name: str | None,
+    count: int,
+    to_file: Path | None,
+    from_file: Path | None,
+    encoding: str | None,
+    as_json: bool,
 ) -> None:
     """Ask whether pairs of records are the same, choosing those that teach the most. Each answer is saved at once.
 
@@ -58,7 +66,7 @@ def label(
     config, ledger = open_published(config_file)
     message = "Saved {}. `graphres train` learns from them."
     if from_file:
-        answers = labels.read_labels(read_table(from_file, labels.COLUMNS), ledger)
+        answers = labels.read_labels(read_table(from_file, labels.COLUMNS, encoding=encoding), ledger)
         labels.store_labels(ledger, answers)
         done = answers.height
     elif to_file:

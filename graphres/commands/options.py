@@ -30,6 +30,25 @@ verbose_option = click.option("-v", "--verbose", is_flag=True, help="Print the t
 engine_option = click.option("--engine", metavar="URL", help="Use this engine, not the configuration's.")
 
 
+def _checked_encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is None:
+        return None
+    from graphres.config.values import check_encoding
+
+    try:
+        return check_encoding(name)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_checked_encoding,
+    help="The encoding of a text file that is not in UTF-8, such as windows-1252.",
+)
+
+
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphres.commands.options import INPUT_FILE, config_option, json_option, open_config, print_json, print_result
+from graphres.commands.options import (
+    INPUT_FILE,
+    config_option,
+    encoding_option,
+    json_option,
+    open_config,
+    print_json,
+    print_result,
+)
 from graphres.commands.summary import print_summary
 from graphres.commands.terminal import say
 from graphres.core.errors import GraphresError, counted
@@ -21,11 +29,18 @@ SHOWN_MEMBERS = 20
 @click.argument("refs", metavar="REF...", nargs=-1)
 @config_option
 @click.option("--from", "list_file", type=INPUT_FILE, help="A file with further REFs, in a column `ref`.")
+@encoding_option
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even at a terminal.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and erase nothing.")
 @json_option
 def erase(
-    refs: tuple[str, ...], config_file: Path, list_file: Path | None, yes: bool, dry_run: bool, as_json: bool
+    refs: tuple[str, ...],
+    config_file: Path,
+    list_file: Path | None,
+    encoding: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Forget the entity that each REF names, for good: no run or rollback brings it back.
 
@@ -37,7 +52,7 @@ def erase(
     from graphres.sources.table import read_table
 
     if list_file:
-        table = read_table(list_file, ["ref"])
+        table = read_table(list_file, ["ref"], encoding=encoding)
         refs = (*refs, *table.frame[table.column("ref", "--from")].drop_nulls())
 
     def confirm(plan: "ErasurePlan") -> bool:

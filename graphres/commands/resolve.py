@@ -4,16 +4,21 @@ from pathlib import Path
 
 import click
 
-from graphres.commands.options import INPUT_FILE, OUTPUT_FILE, config_option, json_option, print_json, print_result
+from graphres.commands.options import (
+    INPUT_FILE,
+    OUTPUT_FILE,
+    config_option,
+    encoding_option,
+    json_option,
+    print_json,
+    print_result,
+)
 from graphres.commands.summary import print_doubts, print_fields, print_matching
 from graphres.commands.terminal import print_notices, say, spinner
 from graphres.core.errors import GraphresError, counted
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=INPUT_FILE)
 id_option = click.option("--id", "id_column", metavar="COLUMN", help="The column that holds each row's own ID.")
-encoding_option = click.option(
-    "--encoding", metavar="NAME", help="The encoding of text files that are not in UTF-8, such as windows-1252."
-)
 
 
 @click.command()

@@ -1,11 +1,10 @@
 """The settings of each kind of source: the [sources.NAME] tables."""
 
-import codecs
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool, field_validator, model_serializer, model_validator
+from pydantic import AfterValidator, Field, StrictBool, field_validator, model_serializer, model_validator
 
-from graphres.config.values import Duration, Name, Section, Text
+from graphres.config.values import Duration, Name, Section, Text, check_encoding
 from graphres.model.terms import DateOrder
 
 Identifiers = Annotated[dict[Text, Name], Field(max_length=32)]  # column = type; each pair in a row is a link
@@ -39,17 +38,8 @@ class FileSource(Section):
 
     path: Text
     reader: Text | None = None  # by default, that of the file's extension
-    rows: Text | None = None  # the path of the rows in a JSON or XML feed
-    encoding: Text | None = None  # of a text file
-
-    @field_validator("encoding")
-    @classmethod
-    def _check_encoding(cls, encoding: str) -> str:
-        try:
-            "a".encode(encoding)
-        except LookupError:
-            raise ValueError('name an encoding of text, such as "utf-8", "windows-1251" or "shift_jis"') from None
-        return codecs.lookup(encoding).name
+    rows: Text | None = None  # the path of the rows in a JSON or XML feed, or a workbook's sheet
+    encoding: Annotated[Text, AfterValidator(check_encoding)] | None = None  # of a text file
 
 
 class RecordsSource(FileSource):

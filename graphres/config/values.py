@@ -1,5 +1,6 @@
 """The types of the settings' values, and how names are compared."""
 
+import codecs
 import re
 from datetime import timedelta
 from typing import Annotated
@@ -45,6 +46,15 @@ def check_threshold(threshold: float) -> float:
     if not 0 < threshold < 1:
         raise ValueError("use a probability above 0 and below 1, such as 0.9")
     return threshold
+
+
+def check_encoding(name: str) -> str:
+    """Return the usual name of an encoding of text, or raise ValueError if there is none such."""
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError('name an encoding of text, such as "windows-1252" or "shift_jis"') from None
+    return codecs.lookup(name).name
 
 
 def folded(name: str) -> str:

@@ -95,16 +95,16 @@ def read_sources(run: Run, inputs: Inputs) -> tuple[Mentions, Sources]:
     removed = carry_tables_over(run.draft, run.last.manifest.sources, inputs.last_names)
     plan = _plan(run, inputs)
     _partition(run, inputs, plan)
-    parsed, notices = run.each(_parse_files, plan), list[str]()
+    parsed = run.each(_parse_files, plan)
+    notices = [notice for name in plan.files for one in _in_order(parsed, name)[0] for notice in one.notices]
     for name, source in run.config.of_kind(RecordsSource).items():
         outlines = _in_order(parsed, name)[0]
-        notices += [notice for outline in outlines for notice in outline.notices]
         Snapshot(run.config, name, source).check(outlines, run.before.scan(schema.records(name)).collect_schema())
     for name, intake in plan.intakes.items():
         outlines = _in_order(parsed, name)[0]
         intake.check(outlines)
         intake.remember(outlines)
-        notices += intake.notices(outlines)
+        notices += intake.emptied_columns(outlines)
 
     updated = run.each(_update_sources, plan, parsed)
     notices += [notice for name, one in updated.changes.items() for notice in _emptied_columns(run, name, one)]
@@ -188,15 +188,15 @@ def _parse_files(task: Task, plan: _Plan) -> _Parsed:
 def _parse_file(task: Task, plan: _Plan, name: str, number: int, file: Delivery) -> _Parsed:
     """Parse one of a source's files, and send its rows to their partitions."""
     erased = replace(plan.erased, dropped=0)
-    source, outline = task.config.sources[name], None
+    source = task.config.sources[name]
     if isinstance(source, RecordsSource):
         table, (outline, rows) = schema.records(name), Snapshot(task.config, name, source).read(file, number)
     elif isinstance(source, LinksSource):
         table, (outline, rows) = plan.intakes[name].table, plan.intakes[name].read(file, erased)
     else:
-        table, rows = schema.pairs(name), read_pairs(task.config, name, source, file)
+        table, (outline, rows) = schema.pairs(name), read_pairs(task.config, name, source, file)
     assert table.partition_key is not None
-    outlines = {name: {number: (outline, rows.clear())}} if outline else {}
+    outlines = {name: {number: (outline, rows.clear())}}
     return _Parsed({name: task.send(rows, table.partition_key)}, outlines, erased.dropped)
 
 

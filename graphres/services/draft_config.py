@@ -11,6 +11,7 @@ import tomlkit
 from tomlkit.items import InlineTable, Item, Table
 
 from graphres.config import Config, RecordsSource
+from graphres.config.sources import Consent
 from graphres.config.values import folded
 from graphres.core.errors import GraphresError
 from graphres.matching.align import align
@@ -22,6 +23,7 @@ from graphres.model.matching import MatchField
 from graphres.model.schema import stored
 from graphres.model.terms import PartKind
 from graphres.services.resolve_files import read_inputs
+from graphres.sources.consent import answer_in, is_inverted
 from graphres.sources.table import FileTable, is_text
 
 _IDENTIFIER_PATTERNS = {
@@ -42,6 +44,11 @@ _PAIR_COLUMN_NAMES = (
 _ROW_NUMBER_NAMES = r"unnamed\W*\d*|column\d+|level0|index(level0)?|idx|#|(row|line)(id|no|nr|num|number|index)?"
 _ID_NAMES = r"(id|key|no|number|ref|code)$"
 _OFFICIAL_NUMBER_NAMES = r"ssn|social|national|passport|licen[cs]e|tax"
+_CONSENT_NAMES = (
+    r"consent|opt(ed|s)?(in|out)|unsub|(marketing|newsletter|mail\w*)(ok|subscri|permission|allowed)|mailable"
+    r"|accepts?(marketing|e?mail)|(donot|dont|no)(e?mail|contact|call|market)|^dnc$"
+)
+_FALSE, _TRUE = ["false", "no", "0", "f", "n"], ["true", "yes", "1", "t", "y"]
 _PREAMBLE = """\
 # Written by `graphres init`. Check what it inferred, then `graphres run`.
 # docs/configuration.md describes every key.
@@ -80,6 +87,7 @@ def draft_config(
             _add_matches_settings(section, table, pairs[name], list(ids))
         elif name in events:
             _add_links_settings(section, table)
+            _add_consent(section, table)
         else:
             type_name = next((one for one in by_type if _field_and_kind(name, by_type[one])), next(iter(by_type)))
             compared = _field_and_kind(name, by_type[type_name])
@@ -90,6 +98,8 @@ def draft_config(
                     f'The ID column "{ids[name]}" of {table.path} may only number the rows. If a row\'s number changes '
                     "when another row leaves, PIDs would pass to strangers. If so, set `id` to a column that lasts."
                 )
+            if consent := _add_consent(section, table):
+                compared.pop(consent, None)
             section["fields"] = _fields_section(table, ids[name], compared)
             kinds |= {field: kind for field, kind in compared.values() if field != kind or kind not in NAMED_KINDS}
         sources[name] = section
@@ -173,6 +183,25 @@ def _add_links_settings(section: Table, table: FileTable) -> None:
     else:
         section.add(tomlkit.comment('time = "ts"'))
     section["identifiers"] = _commented(_inline(_identifier_columns(table)), "seen together in each row")
+
+
+def _add_consent(section: Table, table: FileTable) -> str | None:
+    """Add the column of answers on consent, if there is one, and return it. Of several, one about email comes first.
+
+    One that asks about refusal is taken only if it holds nothing but true and false, and false is then its yes.
+    """
+    names = [name for name in table.columns if re.search(_CONSENT_NAMES, folded(name))]
+    for name in sorted(names, key=lambda name: "mail" not in folded(name)):
+        words = table.frame[name].unique().to_frame("word")
+        is_boolean = answer_in(pl.col("word"), Consent(column=name, yes=[*_FALSE, *_TRUE]))  # null for a filler
+        is_yes = answer_in(pl.col("word"), Consent(column=name))
+        if is_inverted(name) and words.select(is_boolean.all() & is_boolean.any()).item():
+            section["consent"] = _commented(_inline({"column": name, "yes": _FALSE}), "true means opted out")
+            return name
+        if not is_inverted(name) and words.select((is_yes | is_boolean).any()).item():
+            section["consent"] = _commented(name, "any word but a yes counts as a no")
+            return name
+    return None
 
 
 def _add_matches_settings(section: Table, table: FileTable, columns: tuple[str, str], records: list[str]) -> None:
@@ -260,7 +289,7 @@ def _commented(value: Any, comment: str) -> Item:
     return item.comment(comment)
 
 
-def _inline(values: dict[str, str]) -> InlineTable:
+def _inline(values: dict[str, Any]) -> InlineTable:
     table = tomlkit.inline_table()
     table.update(values)
     return table

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 import polars as pl
-from pydantic import ValidationError
 
 from graphres.config import Config, RecordsSource
-from graphres.config.sources import FileSource
 from graphres.config.values import check_threshold, folded
 from graphres.core.errors import GraphresError, suggestion
 from graphres.core.progress import Progress
@@ -45,7 +43,7 @@ def resolve(
         check_threshold(threshold)
     except ValueError as error:
         raise GraphresError(f"A threshold of {threshold} is not valid: {error}.") from None
-    paths, encoding = _data_files(paths), _checked_encoding(encoding)
+    paths = _data_files(paths)
     files = [Delivery.on_disk(path, {}) for path in paths]
     with tempfile.TemporaryDirectory(prefix="graphres-") as name, ExitStack() as stack:
         for file in files:
@@ -66,7 +64,8 @@ def resolve(
                 id=id_column or _ID_COLUMN,
                 type="record",
                 duplicate_free=duplicate_free,
-            ).model_copy(update={"encoding": encoding})
+                encoding=encoding,
+            )
         config = Config.model_construct(
             file=folder / "resolve", sources=dict(sources), region=region, threshold=threshold, kinds=given_kinds
         )
@@ -83,7 +82,7 @@ def resolve(
 
 def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = (), encoding: str | None = None) -> dict[str, FileTable]:
     """Read each file, and return the tables by distinct source names made from the files' names."""
-    tables, encoding = dict[str, FileTable](), _checked_encoding(encoding)
+    tables: dict[str, FileTable] = {}
     for path in _data_files(paths):
         name = re.sub(r"[^\w .-]+|^[ .-]+", "_", stem(path))[:90] or "_"
         while name in tables:
@@ -92,14 +91,6 @@ def read_inputs(paths: Sequence[Path], wanted: Sequence[str] = (), encoding: str
         if not tables[name].columns:
             raise GraphresError(f"{path} is empty. It needs at least a row of column names.")
     return tables
-
-
-def _checked_encoding(name: str | None) -> str | None:
-    """Return an encoding's usual name, or raise if there is none such."""
-    try:
-        return name and FileSource(path="-", encoding=name).encoding
-    except ValidationError:
-        raise GraphresError(f'"{name}" is not an encoding. Name one such as windows-1252 or shift_jis.') from None
 
 
 def _data_files(paths: Sequence[Path]) -> list[Path]:

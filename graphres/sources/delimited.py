@@ -47,9 +47,8 @@ def find_header(rows: list[list[str]], wanted: set[str], fold: Callable[[str], s
     widths = Counter(len(row) for row, n in zip(rows, filled, strict=True) if n).most_common()
     width = max(widths, key=lambda entry: (entry[0] > 1, entry[1], entry[0]))[0]
     fullest = min(width, max(filled))
-    enough = (
-        fullest - 1 if fullest > 3 else fullest
-    )  # a wide table's header may leave one column unnamed; any, its index
+    # A wide table's header may leave one column unnamed, and one of three columns its first, as pandas does.
+    enough = fullest - 1 if fullest > 3 else fullest
     is_full = [n >= enough or (n == 2 and len(row) == 3 and not row[0]) for row, n in zip(rows, filled, strict=True)]
     at = found.index(max(found)) if max(found) else is_full.index(True)
     names = [cell.strip() for cell in rows[at]]

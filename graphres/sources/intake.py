@@ -68,8 +68,8 @@ class Intake:
         misread = growth.with_shorter_selves(before.read, misread)
         self.misread = sorted(content + end for content in misread for end in ("", growth.OPEN))
         self.replaced: list[str] = []  # the `content` of the open rows that a longer file shows to have been cut
-        read = set(before.files) if now.settings == before.settings else set()
-        left_out = {*read, *outgrown, *retracted}
+        self._held = set(before.files) if now.settings == before.settings else set()  # files whose rows are all stored
+        left_out = {*self._held, *outgrown, *retracted}
         self.unread = [file for file in files if file.content not in left_out]
 
     @property
@@ -94,8 +94,7 @@ class Intake:
     def read(self, file: Delivery, erased: Erased) -> tuple[FileTable, pl.DataFrame]:
         """Return a file's outline, and its distinct rows with their counts.
 
-        A half copy of another of the source's files brings nothing. Nor do the lines that were retracted when the file
-        was shorter.
+        A half copy of another of the source's files brings nothing, and a file that has grown only its new lines.
         """
         history = self._before.read
         if file.content not in history and (whole := growth.whole_of(file, self._files)):
@@ -108,16 +107,36 @@ class Intake:
         rows, lines = self._sightings(table, file), table.frame[LINE]
         read = FileRead(file.path.name, file.size, digest, lines[-1] if len(lines) else 0, table.is_open)
 
-        last_lines = {one.content: history[one.content].last_line for one in selves}
-        is_new = lines > max(last_lines.values(), default=0)
-        is_counted = is_new.any() and (file.content not in history or self.has_new_columns)
-        filled = {column: int((rows[stored(column)].is_not_null() & is_new).sum()) for column in self._columns}
-        if barred := max((line for content, line in last_lines.items() if content in self._retracted), default=0):
-            rows, start = rows.filter(lines > barred), f"{table.unit} {barred:,}"
-            table.notices.append(f"{file.place} starts with a retracted file, so only what follows {start} was read.")
-        filled = filled if is_counted else {}
+        is_new = lines > max((history[one.content].last_line for one in selves), default=0)
+        filled = {}
+        if is_new.any() and (file.content not in history or self.has_new_columns):
+            filled = {column: int((rows[stored(column)].is_not_null() & is_new).sum()) for column in self._columns}
+        rows = self._beyond_shorter_selves(rows, table, file, selves)
         outline = _Outline(**vars(table.outline), content=file.content, read=read, shorter_selves=selves, filled=filled)
         return outline, self._distinct(rows, file, erased, is_open=table.is_open)
+
+    def _beyond_shorter_selves(
+        self, rows: pl.DataFrame, table: FileTable, file: Delivery, selves: list[growth.ShorterSelf]
+    ) -> pl.DataFrame:
+        """Leave out a grown file's lines that were retracted, and those that the last run's version of it brought.
+
+        The latter would count as said again today. But one that a new line repeats stays, so that both are counted.
+        """
+        barred, held = 0, 0  # the last line of each kind
+        for one in selves:
+            then = self._before.read[one.content]
+            if one.content in self._retracted:
+                barred = max(barred, then.last_line)
+            elif one.content in self._held and then.name == file.path.name:
+                held = max(held, then.last_line - 1 if one.was_cut else then.last_line)
+        lines = table.frame[LINE]
+        if barred:
+            start = f"{table.unit} {barred:,}"
+            table.notices.append(f"{file.place} starts with a retracted file, so only what follows {start} was read.")
+            rows, lines = rows.filter(lines > barred), lines.filter(lines > barred)
+        if held:
+            rows = rows.join(rows.filter(lines > held), rows.columns, "semi", nulls_equal=True, maintain_order="left")
+        return rows
 
     def _possible_selves(self, file: Delivery) -> dict[str, FileRead]:
         """Return the earlier files that matter if this one starts with them."""
@@ -179,9 +198,9 @@ class Intake:
         history = growth.remembered(history, set(self.state.files), self._retracted)
         self.state = replace(self.state, read=history, filled=filled)
 
-    def notices(self, outlines: list[FileTable]) -> list[str]:
-        """Return what the user should know of the files that were read, such as a column that has gone blank."""
-        return [notice for outline in outlines for notice in outline.notices] + [
+    def emptied_columns(self, outlines: list[FileTable]) -> list[str]:
+        """Return a notice for each column that had values, and is blank in all of the files' new rows."""
+        return [
             f'Column "{column}" of source "{self.name}" is blank in every new row, but had {had:,} filled in an '
             f"earlier delivery. If it has moved or been renamed, correct {self._place(column)}."
             for column, count in _filled(outlines).items()

@@ -15,16 +15,16 @@ from graphres.sources.rows import Remarks
 from graphres.sources.table import FileTable
 
 
-def read_pairs(config: Config, name: str, source: MatchesSource, file: Delivery) -> pl.DataFrame:
-    """Return a file's rows as (left, right, score, count). A blank ID is empty text."""
+def read_pairs(config: Config, name: str, source: MatchesSource, file: Delivery) -> tuple[FileTable, pl.DataFrame]:
+    """Return a file's outline, and its rows as (left, right, score, count). A blank ID is empty text."""
     named = {"left": source.left, "right": source.right} | ({"score": source.score} if source.score else {})
     table = file.read(source, list(named.values()))
     if not table.columns:
-        return pl.DataFrame(schema=schema.pairs(name).columns)
+        return table.outline, pl.DataFrame(schema=schema.pairs(name).columns)
     found = {key: table.frame[table.column(column, config.place(name, key))] for key, column in named.items()}
     chances = _probabilities(table, found["score"], config.place(name, "score")) if source.score else 1.0
     rows = pl.DataFrame(found).with_columns(score=chances, count=pl.lit(1, pl.Int64))
-    return rows.with_columns(pl.col("left", "right").fill_null(""), score=score_of(pl.col("score")))
+    return table.outline, rows.with_columns(pl.col("left", "right").fill_null(""), score=score_of(pl.col("score")))
 
 
 def distinct_pairs(pairs: pl.DataFrame) -> pl.DataFrame:

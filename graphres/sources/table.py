@@ -159,7 +159,7 @@ def _read_parquet(path: Path, request: Request) -> pl.DataFrame:
 
 
 def _read_excel(path: Path, request: Request) -> pl.DataFrame:
-    return read_excel(path, _bytes(path, request), request.wanted, folded, request.notices)
+    return read_excel(path, _bytes(path, request), request.wanted, folded, request.rows, request.notices)
 
 
 def _read_csv(path: Path, request: Request) -> pl.DataFrame:
@@ -250,9 +250,9 @@ def _not_text_error(path: Path, data: bytes, encoding: str | None) -> GraphresEr
     cut = "" if rest.strip("\ufffd") else " The file ends there, so it may be cut short: if so, get a whole copy."
     return GraphresError(
         f"{path}, line {line} is not text in {encoding or 'UTF-8'}: {fault}.{cut}\n"
-        'If the whole file is in another encoding, name it: encoding = "windows-1252" in its source, or --encoding for '
-        "`resolve` and `init`. That one is Excel's in Western Europe and the Americas; others are windows-1250, "
-        "windows-1251, gbk and shift_jis. Otherwise, save the file as UTF-8."
+        'If the whole file is in another encoding, name it: encoding = "windows-1252" in its source or, for a file on '
+        "the command line, --encoding. That one is Excel's in Western Europe and the Americas; others are "
+        "windows-1250, windows-1251, gbk and shift_jis. If only some rows are, correct those and save it as UTF-8."
     )
 
 

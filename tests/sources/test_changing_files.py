@@ -89,6 +89,40 @@ def test_b6_the_old_rows_of_a_growing_file_keep_their_dates(local, deliver):
     assert deliver("2026-06-20", a=WHOLE) == sets("12", "1234", "c3 56")
 
 
+def consent_of(local, user):
+    return local.output("members").filter(id=user)["consent"].item()
+
+
+@pytest.mark.parametrize(("first", "second"), [("no", "yes"), ("yes", "no")])
+def test_b6_the_old_answers_of_a_growing_file_are_not_given_again(local, deliver, first, second):
+    local.source("web", consent="ok")
+    text, found = "cookie,user_id,ok\n", []
+    for day, row in enumerate([f"c1,12,{first}", f"c1,12,{second}", "c2,34,yes", "c1,12,no"], 1):
+        deliver(f"2026-06-0{day}", a=(text := f"{text}{row}\n"))
+        found.append(consent_of(local, "12"))
+    assert found == [first, second, second, "no"]
+
+
+def test_b6_a_yes_that_was_cut_into_someone_elses_is_taken_back(local, deliver):
+    local.source("web", consent="ok")
+    deliver(a="ok,cookie,user_id\nno,c1,12\n")
+    deliver("2026-06-02", b="ok,cookie,user_id\nyes,c2,12")
+    deliver("2026-06-03", b="ok,cookie,user_id\nyes,c2,1234\n")
+    assert (consent_of(local, "12"), consent_of(local, "1234")) == ("no", "yes")
+
+
+def test_b6_expired_rows_do_not_return_when_their_file_grows(local, deliver):
+    local.source("web", retention="10d")
+    deliver(a="cookie,user_id\nc1,12\n")
+    assert deliver("2026-06-20", a=WHOLE) == sets("c2 1234", "c3 56")
+
+
+def test_b6_a_new_line_that_repeats_an_old_one_is_counted(local, deliver):
+    deliver(a=WHOLE)
+    deliver(a=WHOLE + "c1,12\n")
+    assert sightings(local) == [1, 1, 2]
+
+
 def test_b6_a_new_date_order_reaches_what_a_file_brought_when_shorter(local, deliver):
     local.source("web", time="ts", date_order="mdy")
     deliver(a=(text := "cookie,user_id,ts\nc1,12,03/04/2026\n"))

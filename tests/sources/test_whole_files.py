@@ -125,6 +125,26 @@ def test_b14_a_workbook_with_a_lock_file_totals_and_a_hidden_sheet(local):
     assert pl.read_csv(local.folder / "one.csv")["id"].to_list() == ["a1", "a2"]
 
 
+def test_two_visible_sheets_with_the_same_columns_are_refused_until_one_is_named(local):
+    with xlsxwriter.Workbook(local.folder / "crm.xlsx") as book:
+        for name, ids in (("North", ["n1", "n2"]), ("South", ["s1"])):
+            book.add_worksheet(name).write_column(0, 0, ["id", *ids])
+    local.source("crm", kind="records", path="crm.xlsx", id="id", fields={})
+    assert 'sheets "North" and "South"' in local.error()
+    local.source("crm", rows="Sout")
+    assert 'no sheet "Sout"' in local.error()
+    local.source("crm", rows="south")
+    local.run()
+    assert local.groups() == sets("s1")
+
+
+def test_b14_a_footer_of_scored_pairs_gets_its_notice(local):
+    local.records("a b")
+    (local.folder / "pairs.csv").write_text("left,right\na,b\n(1 row affected)\n")
+    local.source("pairs", kind="matches", path="pairs.csv", records="crm", left="left", right="right")
+    assert "footer" in local.run()["notices"][0] and local.groups() == sets("a b")
+
+
 def test_b14_temporary_files_are_read_only_if_the_pattern_asks_for_them(local):
     local.events([{"cookie": "real"}])
     for name in ("day2.csv.part", "day1.csv~", "day3.csv.TMP", "_SUCCESS", "Thumbs.db", ".~lock.day1.csv#"):
@@ -158,6 +178,22 @@ def test_b15_another_encoding_is_refused_until_it_is_named(local, encoding, name
     assert local.output("entities")["name"].to_list() == [name]
 
 
+def test_b15_every_command_that_is_given_a_file_takes_an_encoding(local):
+    local.records("Ж1 Ж2 Ж3")
+    local.run()
+    for command, text in (
+        (["evaluate"], "source,id,cluster\ncrm,Ж1,a\ncrm,Ж2,b\n"),
+        (["label", "--import"], "left,right,label\ncrm:Ж1,crm:Ж2,yes\n"),
+        (["curate", "import"], "action,ref,other\nmerge,crm:Ж1,crm:Ж2\n"),
+        (["erase", "--from"], "ref\ncrm:Ж3\n"),
+    ):
+        (file := local.folder / "list.csv").write_bytes(text.encode("cp1251"))
+        assert "--encoding" in local.error(*command, file)
+        local.cli(*command, file, "--encoding", "windows-1251")
+    local.run()
+    assert local.groups() == sets("Ж1 Ж2")
+
+
 def test_b15_one_row_in_another_encoding_is_named(rows_of):
     with pytest.raises(GraphresError, match="line 3 is not text in UTF-8"):
         rows_of("id,name\n1,Zoë\n".encode() + "2,José\n".encode("cp1252"))
@@ -174,7 +210,7 @@ def test_b15_resolve_and_init_take_an_encoding(tmp_path, options):
     file, out, config = tmp_path / "t.csv", tmp_path / "out.csv", tmp_path / "graphres.toml"
     file.write_bytes("id,name\na1,Иван Петров\n".encode("cp1251"))
     assert "--encoding" in resolve_files(file, "-o", out, *options, status=1).stderr
-    assert "not an encoding" in resolve_files(file, "-o", out, "--encoding", "klingon", status=1).stderr
+    assert "name an encoding" in resolve_files(file, "-o", out, "--encoding", "klingon", status=2).stderr
     resolve_files(file, "-o", out, "--encoding", "windows-1251", *options)
     assert pl.read_csv(out)["name"].to_list() == ["Иван Петров"]
     for arguments in (["init", str(file), "--encoding", "windows-1251", *options], ["run"]):
@@ -245,3 +281,21 @@ def test_b3_init_avoids_a_column_that_numbers_the_rows_or_says_so(tmp_path, colu
     drafted = (tmp_path / "graphres.toml").read_text()
     assert f'\nid = "{chosen}"' in drafted
     assert ("numbers the rows" in drafted, "number the rows" in " ".join(result.output.split())) == (is_said, is_said)
+
+
+@pytest.mark.parametrize(
+    ("columns", "consents"),
+    [
+        ({"HasOptedOutOfEmail": ["TRUE", "FALSE", ""]}, ["no", "yes", None]),
+        ({"do_not_call": ["0", "0", "0"], "email_opt_out": ["Y", "N", "n/a"]}, ["no", "yes", None]),
+        ({"consent_date": ["2026-01-02"] * 3, "Marketing Consent": ["STOP", "yes", ""]}, ["no", "yes", None]),
+        ({"unsubscribed": ["no", "no", "opted out"], "account_no": ["1", "0", "1"]}, [None] * 3),
+    ],
+)
+def test_c6_init_drafts_a_consent_column_the_right_way_round(tmp_path, columns, consents):
+    people = {"id": ["K1", "K2", "K3"], "name": ["Ann Lee", "Bob Ray", "Cy Fox"]}
+    pl.DataFrame(people | columns).write_csv(tmp_path / "crm.csv")
+    for arguments in (["init", str(tmp_path / "crm.csv")], ["run"], ["export", "members"]):
+        result = CliRunner().invoke(cli, [*arguments, "-c", str(tmp_path / "graphres.toml")])
+        assert result.exit_code == 0, result.output
+    assert [row.get("consent") for row in pl.read_csv(result.stdout.encode()).sort("id").to_dicts()] == consents

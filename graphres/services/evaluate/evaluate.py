@@ -32,13 +32,13 @@ class Evaluation:
     cut: int  # the run's threshold, as a score
 
 
-def evaluate(config: Config, ledger: Ledger, path: Path) -> Evaluation:
+def evaluate(config: Config, ledger: Ledger, path: Path, encoding: str | None = None) -> Evaluation:
     """Measure the last run against a file of true clusters or, if it has a `label` column, of labelled pairs."""
     if not path.is_file():
         raise GraphresError(
             f"There is no file {path}. Name a table of source, id and cluster, or of left, right and label."
         )
-    table = read_table(path, ["source", "id", "cluster", *COLUMNS])
+    table = read_table(path, ["source", "id", "cluster", *COLUMNS], encoding=encoding)
     by_type = scorers(config, ledger).values()
     compared = [scorer.score(scorer.candidates()).select(*MATCHES) for scorer in by_type]
     pairs = pl.concat([ledger.table(schema.MATCHES), *compared]).unique(ENDS, keep="first")
