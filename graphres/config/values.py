@@ -49,11 +49,16 @@ def check_threshold(threshold: float) -> float:
 
 
 def check_encoding(name: str) -> str:
-    """Return the usual name of an encoding of text, or raise ValueError if there is none such."""
+    """Return the usual name of an encoding of text, or raise ValueError if there is none such.
+
+    One that spells all letters in ASCII, as ISO-2022-JP does, is refused, because its files would pass for UTF-8.
+    """
     try:
-        "a".encode(name)
+        is_usable = not "éЖΩ山김שمก".encode(name, "ignore").isascii() or codecs.lookup(name).name == "ascii"
     except (LookupError, ValueError):
-        raise ValueError('name an encoding of text, such as "windows-1252" or "shift_jis"') from None
+        is_usable = False
+    if not is_usable:
+        raise ValueError('name an encoding of text, such as "windows-1252" or "shift_jis"')
     return codecs.lookup(name).name
 
 

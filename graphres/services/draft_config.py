@@ -45,10 +45,14 @@ _ROW_NUMBER_NAMES = r"unnamed\W*\d*|column\d+|level0|index(level0)?|idx|#|(row|l
 _ID_NAMES = r"(id|key|no|number|ref|code)$"
 _OFFICIAL_NUMBER_NAMES = r"ssn|social|national|passport|licen[cs]e|tax"
 _CONSENT_NAMES = (
-    r"consent|opt(ed|s)?(in|out)|unsub|(marketing|newsletter|mail\w*)(ok|subscri|permission|allowed)|mailable"
-    r"|accepts?(marketing|e?mail)|(donot|dont|no)(e?mail|contact|call|market)|^dnc$"
+    r"consent|(?<!ad)opt(ed|s)?(in|out)|unsub|"
+    r"(marketing|newsletter|mail\w*)(ok|subscri|permission|allowed)|mailable"
+    r"|accepts?(marketing|e?mail)|(donot|dont)(e?mail|contact|call|market)|^no(e?mail|contact|marketing)$|^dnc$"
 )
-_FALSE, _TRUE = ["false", "no", "0", "f", "n"], ["true", "yes", "1", "t", "y"]
+_BOOLEANS = {  # each word for true, with its false
+    **{"true": "false", "yes": "no", "1": "0", "t": "f", "y": "n", "ja": "nein", "oui": "non", "sí": "no"},
+    **{"wahr": "falsch", "vrai": "faux", "verdadero": "falso", "vero": "falso", "waar": "onwaar"},
+}
 _PREAMBLE = """\
 # Written by `graphres init`. Check what it inferred, then `graphres run`.
 # docs/configuration.md describes every key.
@@ -87,7 +91,7 @@ def draft_config(
             _add_matches_settings(section, table, pairs[name], list(ids))
         elif name in events:
             _add_links_settings(section, table)
-            _add_consent(section, table)
+            _add_consent(section, table, notices)
         else:
             type_name = next((one for one in by_type if _field_and_kind(name, by_type[one])), next(iter(by_type)))
             compared = _field_and_kind(name, by_type[type_name])
@@ -98,7 +102,7 @@ def draft_config(
                     f'The ID column "{ids[name]}" of {table.path} may only number the rows. If a row\'s number changes '
                     "when another row leaves, PIDs would pass to strangers. If so, set `id` to a column that lasts."
                 )
-            if consent := _add_consent(section, table):
+            if consent := _add_consent(section, table, notices):
                 compared.pop(consent, None)
             section["fields"] = _fields_section(table, ids[name], compared)
             kinds |= {field: kind for field, kind in compared.values() if field != kind or kind not in NAMED_KINDS}
@@ -185,23 +189,44 @@ def _add_links_settings(section: Table, table: FileTable) -> None:
     section["identifiers"] = _commented(_inline(_identifier_columns(table)), "seen together in each row")
 
 
-def _add_consent(section: Table, table: FileTable) -> str | None:
-    """Add the column of answers on consent, if there is one, and return it. Of several, one about email comes first.
+def _add_consent(section: Table, table: FileTable, notices: list[str]) -> str | None:
+    """Add the column of answers on consent, if there is one, and return it. Add a notice for any that is passed over.
 
-    One that asks about refusal is taken only if it holds nothing but true and false, and false is then its yes.
+    Of several, one about email comes first.
     """
-    names = [name for name in table.columns if re.search(_CONSENT_NAMES, folded(name))]
-    for name in sorted(names, key=lambda name: "mail" not in folded(name)):
-        words = table.frame[name].unique().to_frame("word")
-        is_boolean = answer_in(pl.col("word"), Consent(column=name, yes=[*_FALSE, *_TRUE]))  # null for a filler
-        is_yes = answer_in(pl.col("word"), Consent(column=name))
-        if is_inverted(name) and words.select(is_boolean.all() & is_boolean.any()).item():
-            section["consent"] = _commented(_inline({"column": name, "yes": _FALSE}), "true means opted out")
-            return name
-        if not is_inverted(name) and words.select((is_yes | is_boolean).any()).item():
-            section["consent"] = _commented(name, "any word but a yes counts as a no")
-            return name
-    return None
+    names = sorted(filter(_is_named_consent, table.columns), key=lambda name: "mail" not in folded(name))
+    chosen = None
+    for name in names:
+        if not chosen and (setting := _consent_setting(table.frame[name])):
+            section["consent"], chosen = setting, name
+        else:
+            notices.append(f'"{name}" of {table.path} is not read as consent. If it should be, name it as `consent`.')
+    return chosen
+
+
+def _consent_setting(values: pl.Series) -> Item | None:
+    """Return the `consent` setting for a column, unless its values are not answers.
+
+    One that asks about refusal must hold nothing but true and false, and false is then its yes.
+    """
+    name, words = values.name, values.unique().to_frame("word")
+
+    def is_among(yes: list[str] | None) -> pl.Series:
+        """Test each distinct value, which is null if it is a blank or a filler."""
+        return words.select(answer_in(pl.col("word"), Consent(column=name, yes=yes))).to_series()
+
+    is_boolean = is_among([*_BOOLEANS, *_BOOLEANS.values()])
+    if not is_inverted(name):
+        return _commented(name, "any word but a yes counts as a no") if (is_among(None) | is_boolean).any() else None
+    if not is_boolean.all():
+        return None
+    seen = (false for true, false in _BOOLEANS.items() if is_among([true, false]).any())
+    yes = list(dict.fromkeys(["false", "no", "0", *seen]))
+    return _commented(_inline({"column": name, "yes": yes}), "true means opted out")
+
+
+def _is_named_consent(column: str) -> bool:
+    return bool(re.search(_CONSENT_NAMES, folded(column)))
 
 
 def _add_matches_settings(section: Table, table: FileTable, columns: tuple[str, str], records: list[str]) -> None:
@@ -225,7 +250,7 @@ def _identifier_columns(table: FileTable) -> dict[str, str]:
     found: dict[str, str] = {}
     for column in table.columns:
         for type_name, pattern in _IDENTIFIER_PATTERNS.items():
-            if re.search(pattern, folded(column)):
+            if re.search(pattern, folded(column)) and not _is_named_consent(column):
                 found.setdefault(column, type_name)
     return found
 

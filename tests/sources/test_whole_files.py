@@ -210,7 +210,8 @@ def test_b15_resolve_and_init_take_an_encoding(tmp_path, options):
     file, out, config = tmp_path / "t.csv", tmp_path / "out.csv", tmp_path / "graphres.toml"
     file.write_bytes("id,name\na1,Иван Петров\n".encode("cp1251"))
     assert "--encoding" in resolve_files(file, "-o", out, *options, status=1).stderr
-    assert "name an encoding" in resolve_files(file, "-o", out, "--encoding", "klingon", status=2).stderr
+    for name in ("klingon", "base64", "iso-2022-jp"):
+        assert "name an encoding" in resolve_files(file, "-o", out, "--encoding", name, status=2).stderr
     resolve_files(file, "-o", out, "--encoding", "windows-1251", *options)
     assert pl.read_csv(out)["name"].to_list() == ["Иван Петров"]
     for arguments in (["init", str(file), "--encoding", "windows-1251", *options], ["run"]):
@@ -289,6 +290,7 @@ def test_b3_init_avoids_a_column_that_numbers_the_rows_or_says_so(tmp_path, colu
         ({"HasOptedOutOfEmail": ["TRUE", "FALSE", ""]}, ["no", "yes", None]),
         ({"do_not_call": ["0", "0", "0"], "email_opt_out": ["Y", "N", "n/a"]}, ["no", "yes", None]),
         ({"consent_date": ["2026-01-02"] * 3, "Marketing Consent": ["STOP", "yes", ""]}, ["no", "yes", None]),
+        ({"DoNotEmail": ["WAHR", "FALSCH", ""]}, ["no", "yes", None]),
         ({"unsubscribed": ["no", "no", "opted out"], "account_no": ["1", "0", "1"]}, [None] * 3),
     ],
 )
@@ -298,4 +300,5 @@ def test_c6_init_drafts_a_consent_column_the_right_way_round(tmp_path, columns, 
     for arguments in (["init", str(tmp_path / "crm.csv")], ["run"], ["export", "members"]):
         result = CliRunner().invoke(cli, [*arguments, "-c", str(tmp_path / "graphres.toml")])
         assert result.exit_code == 0, result.output
+    assert '= "email"' not in (tmp_path / "graphres.toml").read_text()
     assert [row.get("consent") for row in pl.read_csv(result.stdout.encode()).sort("id").to_dicts()] == consents
