@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import polars as pl
 
 from graphres.config.values import folded
@@ -17,6 +16,7 @@ from graphres.core import plugins
 from graphres.core.errors import GraphresError, suggestion
 from graphres.sources import nested
 from graphres.sources.delimited import LINE, read_delimited
+from graphres.sources.encodings import decoded
 from graphres.sources.excel import read_excel
 from graphres.sources.feeds import rows_in
 from graphres.sources.nested import MAX_COLUMNS
@@ -230,30 +230,7 @@ def _bytes(path: Path, request: Request) -> bytes:
 
 
 def _text(path: Path, request: Request) -> str:
-    """Return a file's text: UTF-8 if it is valid as such, UTF-16 if it is marked so, or else the source's encoding.
-
-    No other is guessed, as a few names cannot tell Windows-1252 from 1250 or 1251, and a wrong guess garbles them.
-    """
-    data, encodings = _bytes(path, request), ["utf_8", "utf_16", *filter(None, [request.encoding])]
-    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
-    texts = (str(reading) for reading in sorted(readings, key=lambda reading: reading.encoding != "utf_8"))
-    if (text := next((text for text in texts if "\0" not in text), None)) is None:
-        raise _not_text_error(path, data, request.encoding)
-    return text
-
-
-def _not_text_error(path: Path, data: bytes, encoding: str | None) -> GraphresError:
-    """Return an error that names the first line which could not be read."""
-    readable, _, rest = data.decode(encoding or "utf-8", "replace").replace("\0", "\ufffd").partition("\ufffd")
-    line = readable.count("\n") + 1
-    fault = "it holds a NUL byte" if b"\0" in data else "it holds a byte that is not valid there"
-    cut = "" if rest.strip("\ufffd") else " The file ends there, so it may be cut short: if so, get a whole copy."
-    return GraphresError(
-        f"{path}, line {line} is not text in {encoding or 'UTF-8'}: {fault}.{cut}\n"
-        'If the whole file is in another encoding, name it: encoding = "windows-1252" in its source or, for a file on '
-        "the command line, --encoding. That one is Excel's in Western Europe and the Americas; others are "
-        "windows-1250, windows-1251, gbk and shift_jis. If only some rows are, correct those and save it as UTF-8."
-    )
+    return decoded(path, _bytes(path, request), request.encoding)
 
 
 def _as_texts(path: Path, frame: pl.DataFrame) -> pl.DataFrame:

@@ -253,7 +253,7 @@ def test_each_way_of_saving_a_file_gives_the_same_entities(tmp_path):
     assert 450 < len(clean) < 550
     for name, save in SAVED_AS.items():
         (tmp_path / name).write_bytes(save(rows))
-        resolve_files(tmp_path / name, "--id", "id", "--encoding", "windows-1252", "-o", tmp_path / "out.csv")
+        resolve_files(tmp_path / name, "--id", "id", "-o", tmp_path / "out.csv")
         assert groups_in(tmp_path / "out.csv") == clean, name
 
 

@@ -20,7 +20,7 @@ VARIANTS = {
     "clean.csv": CLEAN.encode(),
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
-    "windows.csv": CLEAN.replace("\n", "\r\n").encode(),
+    "windows.csv": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old_mac.CSV": CLEAN.replace("\n", "\r").encode(),
     "semicolons.csv": "id;name;email\n007;José Müller;j@example.org\n8;Lee, Ann;\n".encode(),
     "tabs.tsv": "id\tname\temail\n007\tJosé Müller\tj@example.org\n8\tLee, Ann\t\n".encode(),

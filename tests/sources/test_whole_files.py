@@ -163,8 +163,9 @@ def test_b14_temporary_files_are_read_only_if_the_pattern_asks_for_them(local):
         ("gbk", "张秀英"),
         ("shift_jis", "山田太郎"),
         ("windows-1250", "Tomáš Černý"),
-        ("windows-1252", "José O’Brien"),
-        ("latin-1", "José"),
+        ("windows-1250", "Michał Wałęsa"),
+        ("windows-1254", "Ayşe Yıldız"),
+        ("windows-1252", "Þórður"),
         ("macroman", "José"),
         ("utf-16-le", "Ann"),
     ],
@@ -178,20 +179,27 @@ def test_b15_another_encoding_is_refused_until_it_is_named(local, encoding, name
     assert local.output("entities")["name"].to_list() == [name]
 
 
+@pytest.mark.parametrize(
+    "name", ["José O’Brien", "João Conceição", "Päivi Määttä", "Größe", "cœur « é »", "Café €5 – 3 m³", "“Søren” Å"]
+)
+def test_western_text_from_excel_needs_no_setting(rows_of, name):
+    assert rows_of(f"id,name\n1,{name}\n".encode("cp1252")) == [("1", name)]
+
+
 def test_b15_every_command_that_is_given_a_file_takes_an_encoding(local):
-    local.records("Ж1 Ж2 Ж3")
+    local.records("Жук1 Жук2 Жук3")
     local.run()
     for command, text in (
-        (["evaluate"], "source,id,cluster\ncrm,Ж1,a\ncrm,Ж2,b\n"),
-        (["label", "--import"], "left,right,label\ncrm:Ж1,crm:Ж2,yes\n"),
-        (["curate", "import"], "action,ref,other\nmerge,crm:Ж1,crm:Ж2\n"),
-        (["erase", "--from"], "ref\ncrm:Ж3\n"),
+        (["evaluate"], "source,id,cluster\ncrm,Жук1,a\ncrm,Жук2,b\n"),
+        (["label", "--import"], "left,right,label\ncrm:Жук1,crm:Жук2,yes\n"),
+        (["curate", "import"], "action,ref,other\nmerge,crm:Жук1,crm:Жук2\n"),
+        (["erase", "--from"], "ref\ncrm:Жук3\n"),
     ):
         (file := local.folder / "list.csv").write_bytes(text.encode("cp1251"))
         assert "--encoding" in local.error(*command, file)
         local.cli(*command, file, "--encoding", "windows-1251")
     local.run()
-    assert local.groups() == sets("Ж1 Ж2")
+    assert local.groups() == sets("Жук1 Жук2")
 
 
 def test_b15_one_row_in_another_encoding_is_named(rows_of):
