@@ -29,11 +29,11 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
             }
             for name, parts in state["tables"].items()
         }
-        return state | {"tables": tables}
+        return state | {"tables": tables, "spelling_version": 1}
 
     ranking = {"factors": manifest["factors"], "fitted_to": manifest["fitted_to"], "total": manifest["rank_total"]}
     history = [upgrade_state(state) for state in manifest["history"]]
-    spellings = [Spelling.of(manifest["settings"])] if manifest["erased"] else []
+    spellings = [Spelling.of(manifest["settings"], 1)] if manifest["erased"] else []
     new = {"format": 2, "ranking": ranking, "history": history, "erased_spellings": spellings}
     if any(source.get("consent") for source in manifest["settings"].get("sources", {}).values()):
         new["last_answer"] = min(max(run["as_of"] for run in manifest["runs"]), manifest["runs"][-1]["started"][:19])

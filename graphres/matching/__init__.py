@@ -1,9 +1,9 @@
 """Fuzzy matching: from records' columns to scored pairs. docs/matching.md explains the method.
 
 Finding the fields:
-    profile, headers ─ infer ─ columns ─ align (custom). `kinds` has each kind's levels.
+    profile ─ infer ─ columns ─ align (custom). `kinds` has each kind's levels.
 Scoring a pair:
-    values ─ features ─ blocking, related ─ compare (levels, conflicts, text) ─ weigh (score, whole_row)
+    values ─ features ─ blocking, related, paths ─ compare (levels, conflicts, text) ─ weigh (score, whole_row)
     `candidates` does that for a run and `rows` for one record. `linked` adds references.
 Making the model, in `train`:
     frequencies, traits, equivalents ─ em (non_matches, rivals) ─ row_cuts ─ duplicate_free ─ learn_rules ─ self_check

@@ -11,10 +11,10 @@ import polars as pl
 from graphres.config import Config
 from graphres.matching.columns import NAMED_KINDS, TypedColumn, typed_columns
 from graphres.matching.custom import customised
-from graphres.matching.headers import header_words
 from graphres.matching.kinds import IDENTIFYING_KINDS, KINDS, NAME_COLUMN_KINDS, PERSONAL_KINDS, TEXT_KINDS, TITLE_KINDS
 from graphres.model.matching import Column, MatchField
 from graphres.model.terms import FieldKind
+from graphres.normalise.headers import header_words
 from graphres.normalise.things import parse_code
 
 SAMPLE_ROWS = 3_000

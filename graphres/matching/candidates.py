@@ -12,7 +12,7 @@ from graphres.matching import blocking
 from graphres.matching.compare import Records
 from graphres.matching.features import with_all_columns
 from graphres.matching.kinds import PERSONAL_KINDS
-from graphres.matching.weigh import NO_EVIDENCE, Weighed, weigh
+from graphres.matching.weigh import NO_EVIDENCE, Weighed, against_weak_link, weigh
 from graphres.model.matching import MatchField, TypeModel
 
 BATCH = 100_000  # pairs compared at a time
@@ -76,12 +76,17 @@ class Scorer:
         a, b = (self.features["vid"].gather(pairs[end]) for end in "ab")
         return pl.DataFrame({"src": a.zip_with(a < b, b), "dst": b.zip_with(a < b, a)})
 
-    def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
+    def score(self, pairs: pl.DataFrame, *, is_weakly_joined: bool = False) -> pl.DataFrame:
         """Add each pair's `score`, and its `evidence`: the same, or null if too little is known to count against.
 
-        Pairs may have an `affinity`.
+        Pairs may have an `affinity`. If they are weakly joined, their evidence is what `against_weak_link` gives.
         """
-        found = self.batches(pairs, lambda one: pl.DataFrame({"score": one.score, "evidence": one.evidence(self.cut)}))
+
+        def scores_of(one: Weighed) -> pl.DataFrame:
+            evidence = against_weak_link(self.model, one, self.cut) if is_weakly_joined else one.evidence(self.cut)
+            return pl.DataFrame({"score": one.score, "evidence": evidence})
+
+        found = self.batches(pairs, scores_of)
         scores = pl.concat([pl.DataFrame(schema={"score": pl.Int64, "evidence": pl.Int64}), *found])
         return pairs.hstack(scores.with_columns(pl.col("evidence").replace(NO_EVIDENCE, None)))
 

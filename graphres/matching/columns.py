@@ -9,13 +9,14 @@ import polars as pl
 
 from graphres.config import Config, RecordsSource
 from graphres.matching.features import joined_parts
-from graphres.matching.headers import header_words
 from graphres.matching.infer import are_births, infer_kind
 from graphres.matching.kinds import NAME_COLUMN_KINDS, PARTS_OF, TITLE_KINDS
 from graphres.matching.profile import Profile, mean
 from graphres.model.matching import Column
 from graphres.model.schema import stored
 from graphres.model.terms import ColumnKind
+from graphres.normalise.address_parts import is_street
+from graphres.normalise.headers import header_words
 
 # A field that is named after a kind has that kind, unless the word has other meanings: a "location" may be a town.
 _EVERYDAY_WORDS = {"location", "url", "list", "suffix", "unit", "year", "month", "day", "ignore"}
@@ -73,7 +74,7 @@ def _typed(config: Config, name: str, column: str, cells: pl.Series) -> TypedCol
         profile.date_order = source.date_order
     by_header = (kind for kind, own in config.words.headers.items() if header_words(column) in map(header_words, own))
     given = config.kinds.get(field_name or column) or (field_name if field_name in NAMED_KINDS else None)
-    if kind := given or next(by_header, None) or _kind_of_identifier(config, source.identifiers.get(column)):
+    if kind := given or next(by_header, None) or _kind_of_identifier(config, column, source.identifiers.get(column)):
         return TypedColumn(name, profile, cast(ColumnKind, kind), field_name, is_given=True)
     inferred = infer_kind(Profile(f"{field_name} {column}", cells, config.region) if field_name else profile)
     if field_name and inferred == "ignore" and not profile.values.is_empty():  # the user wants it compared
@@ -81,7 +82,9 @@ def _typed(config: Config, name: str, column: str, cells: pl.Series) -> TypedCol
     return TypedColumn(name, profile, inferred, field_name)
 
 
-def _kind_of_identifier(config: Config, type_name: str | None) -> str | None:
+def _kind_of_identifier(config: Config, column: str, type_name: str | None) -> str | None:
+    if type_name == "address" and not is_street(column):
+        return None  # a town or a flat is compared as what it is
     if type_name is None or type_name in ("email", "phone", "address"):
         return type_name
     return "word" if config.types[type_name].level == "household" else "id_number"

@@ -20,6 +20,7 @@ from graphres.model.terms import FieldKind
 from graphres.normalise import identifiers, placeholders
 from graphres.normalise.cells import split_cells
 from graphres.normalise.names import generation_of, in_western_order, parse_name
+from graphres.normalise.spreadsheets import unguarded
 from graphres.normalise.text import fold, replace_words, words
 
 BATCH_ROWS = 125_000
@@ -156,7 +157,7 @@ def _per_value(
         return found | words(text).is_in(field.fillers) if field.fillers else found
 
     def prepared(text: EagerValues) -> EagerValues:
-        text = text.str.head(MAX_TEXT_CHARS)
+        text = unguarded(text.str.head(MAX_TEXT_CHARS))
         if not field.synonyms:
             return text
         plain = fold(text).str.replace_all(r"[^a-z0-9,]+", " ").str.replace_all(" ?, ?", " , ").str.strip_chars()

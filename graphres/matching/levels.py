@@ -15,7 +15,7 @@ from graphres.model.matching import MatchField
 from graphres.model.terms import FieldKind
 from graphres.normalise.languages import listed
 from graphres.normalise.names import known_given_names, nickname_initials, nickname_pairs
-from graphres.normalise.phones import numbering_plan
+from graphres.normalise.phones import country_code_pattern, numbering_plan
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz._-"
 _METRES_IN_A_DEGREE = 111_195
@@ -211,12 +211,18 @@ def _email(pair: Pair[LazyValues]) -> list[LazyValues]:
 
 
 def _phone(pair: Pair[LazyValues]) -> list[LazyValues]:
+    """Test for a slip, or a missing area code or extension. Another extension or country makes another phone."""
     a, b = pair.part()
     is_cut_short = a.str.ends_with(b) | b.str.ends_with(a)
     # A whole number of the region is not the end of one from abroad.
     is_abroad = a.str.starts_with("+") | b.str.starts_with("+")
     is_cut_short &= ~(is_abroad & pair.shortest.is_in(numbering_plan(pair.field.columns[0].region).lengths))
-    return [is_cut_short | pair.is_one_slip]
+    lacks_extension = a.str.starts_with(b + "x") | b.str.starts_with(a + "x")
+    extension_differs, country_differs = (
+        (a.str.extract(pattern) != b.str.extract(pattern)).fill_null(False)
+        for pattern in (r"x(\d+)$", country_code_pattern())
+    )
+    return [(is_cut_short | lacks_extension | pair.is_one_slip) & ~extension_differs & ~country_differs]
 
 
 def _id_number(pair: Pair[LazyValues]) -> list[LazyValues]:

@@ -6,9 +6,9 @@ coincidences and calls them one person. Each class of non-match here explains so
 
 from dataclasses import dataclass, field
 
-from graphres.matching.headers import header_words, hints_in
 from graphres.matching.kinds import PERSONAL_KINDS, TEXT_KINDS, TITLE_KINDS, different, title_of
 from graphres.model.matching import MatchField
+from graphres.normalise.headers import header_words, hints_in
 
 ANY = 1e9  # as many pairs as the data shows
 

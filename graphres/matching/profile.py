@@ -6,8 +6,8 @@ from functools import cached_property
 import polars as pl
 
 from graphres.core.scalar import where
-from graphres.matching.headers import hints_in
 from graphres.model.terms import DateOrder
+from graphres.normalise.headers import hints_in
 from graphres.normalise.languages import any_listed, listed
 from graphres.normalise.names import in_western_order, known_given_names, parse_name
 from graphres.normalise.placeholders import is_filler_in_any_language

@@ -8,6 +8,7 @@ from graphres.core.components import components
 from graphres.core.errors import GraphresError, suggestion
 from graphres.core.frames import among
 from graphres.matching.candidates import Scorer
+from graphres.matching.paths import Paths
 from graphres.model.graph import ENDS, NO_PAIRS, ordered_ends
 
 MAX_GROUP = 300  # records connected by evidence, up to which a rule that forbids is tried on every pair of them
@@ -17,7 +18,16 @@ def apply_rules(config: Config, scorers: dict[str, Scorer], evidence: pl.DataFra
     """Return (src, dst, same) under the rules that fit these records. `evidence` holds the pairs that might join."""
     ruled = ruled_fields(config, scorers, "force", strict=False)
     musts = pl.concat([NO_PAIRS, *(forced(config, rule, features)[0] for _, rule, features in ruled)])
-    return with_forbidden(config, scorers, evidence, musts, strict=False)
+    return with_forbidden(config, scorers, evidence, musts, None, strict=False)
+
+
+def check_rules_can_hold(config: Config) -> None:
+    """Raise if there are rules, but no fields for them to test."""
+    if config.rules and not config.matched:
+        raise GraphresError(
+            f"{config.file}: the rules test records' fields, but no source of records has any. "
+            "In place of `fields = {}`, list the columns that the rules name; or remove the rules."
+        )
 
 
 def ruled_fields(
@@ -46,10 +56,20 @@ def left_out(config: Config, number: int, records: int) -> list[str]:
 
 
 def with_forbidden(
-    config: Config, scorers: dict[str, Scorer], evidence: pl.DataFrame, musts: pl.DataFrame, *, strict: bool = True
+    config: Config,
+    scorers: dict[str, Scorer],
+    evidence: pl.DataFrame,
+    musts: pl.DataFrame,
+    paths: Paths | None,
+    *,
+    strict: bool = True,
 ) -> pl.DataFrame:
+    """Return (src, dst, same): the `musts`, and over them the cannot-links among records that might be joined.
+
+    Those are the records that pairs in `evidence` and `musts` connect, or else longer `paths`.
+    """
     cannots = [
-        _satisfying(_connected(pl.concat([evidence, musts]), features["vid"]), features, rule)
+        _satisfying(_connected(pl.concat([evidence, musts]), paths, features["vid"]), features, rule)
         for _, rule, features in ruled_fields(config, scorers, "forbid", strict=strict)
     ]
     rules = musts.with_columns(same=True), pl.concat([NO_PAIRS, *cannots]).with_columns(same=False)
@@ -83,11 +103,12 @@ def _features(config: Config, rule: Rule, number: int, scorers: dict[str, Scorer
     return frames
 
 
-def _connected(evidence: pl.DataFrame, vids: pl.Series) -> pl.DataFrame:
+def _connected(evidence: pl.DataFrame, paths: Paths | None, vids: pl.Series) -> pl.DataFrame:
     """Return the pairs of `vids` that a chain of evidence could bring together; in a larger group, its direct pairs."""
     groups = components(evidence).filter(among("vid", vids)).filter(pl.len().over("label") <= MAX_GROUP)
     pairs = groups.join(groups, on="label").filter(pl.col("vid") < pl.col("vid_right"))
-    return pl.concat([pairs.select(ordered_ends("vid", "vid_right")), evidence]).unique()
+    distant = paths.connected(vids, MAX_GROUP) if paths else NO_PAIRS
+    return pl.concat([pairs.select(ordered_ends("vid", "vid_right")), evidence, distant]).unique()
 
 
 def _satisfying(pairs: pl.DataFrame, features: pl.DataFrame, rule: Rule) -> pl.DataFrame:

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import polars as pl
 
-from graphres.matching.headers import hints_in
 from graphres.matching.kinds import IDENTIFYING_KINDS, PERSONAL_KINDS, title_of
 from graphres.model.matching import Dependence, MatchField
+from graphres.normalise.headers import hints_in
 
 
 def find_traits(fields: list[MatchField], sample: pl.DataFrame) -> None:

@@ -13,6 +13,7 @@ from graphres.normalise import identifiers, placeholders
 from graphres.normalise.addresses import parse_address
 from graphres.normalise.names import sex_of
 from graphres.normalise.phones import comparable_phone
+from graphres.normalise.spreadsheets import is_rounded
 from graphres.normalise.text import fold, without_umlauts, words
 from graphres.normalise.things import parse_code, parse_location, parse_title, spelt, web_address
 from graphres.normalise.times import parse_days
@@ -20,6 +21,7 @@ from graphres.normalise.times import parse_days
 LATEST_BIRTH_YEAR = 2030  # a later one comes from a two-digit year of the last century
 _PLAIN_DAY = r"^((?:19[0-9]{2}|20[0-2][0-9])-(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8]))$"  # a date in any month
 _CHECKED_KINDS = ("email", "phone", "date", "birth_date", "number", "location")
+_ID_KINDS = ("id_number", "phone", "code", "postcode", "word", "category", "row")  # a rounded number is no value
 
 # The kinds whose values are split into parts: the function that does it, and the names of the parts.
 PARSERS: dict[str, tuple[Callable[[Any], dict[str, Any]], tuple[str, ...]]] = {
@@ -37,6 +39,9 @@ def normalised(kind: FieldKind, column: Column, text: EagerValues) -> dict[str, 
     value = found["value"]
     usable = (value != "") & ~_DUMMIES[kind](value) if kind in _DUMMIES else value != ""
     is_invalid = value.is_null() & (kind in _CHECKED_KINDS)
+    if kind in _ID_KINDS:
+        has_lost_digits = is_rounded(text).fill_null(False)
+        usable, is_invalid = usable & ~has_lost_digits, is_invalid | has_lost_digits
     return {name: where(usable, one) for name, one in found.items()} | {"invalid": is_invalid}
 
 

@@ -1,6 +1,7 @@
 """Gives compared pairs their scores: by the fields, the whole row, any conflict, and any classifier."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from graphres.matching.classify import classify
 from graphres.matching.compare import WITHIN, Compared
 from graphres.matching.conflicts import Conflict
-from graphres.matching.kinds import PERSONAL_KINDS
+from graphres.matching.kinds import PERSONAL_KINDS, different
 from graphres.matching.score import Array, identifying, log_odds, ratios
 from graphres.matching.whole_row import with_the_row
 from graphres.model.graph import CERTAIN_SCORE
@@ -61,6 +62,25 @@ def weigh(model: TypeModel, compared: Compared) -> Weighed:
     return Weighed(
         compared, by_field, odds, is_ruled_out, _thousandths(classify(model.classifier, odds, by_field)), is_against
     )
+
+
+def against_weak_link(model: TypeModel, weighed: Weighed, cut: int) -> NDArray[np.int64]:
+    """Return the score of each pair that is no match and whose fields favour two entities, or else NO_EVIDENCE.
+
+    It is for records that a weak identifier connects, such as a cookie. That is evidence itself, so the prior does not
+    count, and nor does a second email or phone. But relatives share browsers too, so no family name or address makes up
+    for another given name or birth date.
+    """
+    compared, fields = weighed.compared, model.fields
+    counted = (
+        np.maximum(weighed.by_field[at], 1) if fields[at].kind in ("email", "phone") else weighed.by_field[at]
+        for at in identifying(model)
+    )
+    is_two = (reduce(np.multiply, counted, np.ones(len(weighed.score))) < 1) | (compared.conflicts != 0)
+    for at, field in enumerate(fields):
+        if field.kind in ("given_name", "birth_date"):
+            is_two |= (compared.levels[at] >= different(field) - 1) & (weighed.by_field[at] < 1)
+    return np.where(is_two & (weighed.score < min(cut, 0)), weighed.score, NO_EVIDENCE)
 
 
 def is_plain_duplicate(model: TypeModel, compared: Compared, by_field: Array, odds: Array) -> NDArray[np.bool]:

@@ -84,17 +84,21 @@ class Ranking:
     total: int = 0  # the sum of all entities' scores
 
 
+SPELLING_VERSION = 2  # of the built-in normalisers. 1 dropped a phone's extension, and kept the apostrophe of '0071
+
+
 @dataclass(frozen=True)
 class Spelling:
     """The settings that decide how an identifier is normalised."""
 
     region: str
     normalisers: dict[str, str | None]  # by identifier type; any other has its built-in one
+    version: int = SPELLING_VERSION
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> Self:
+    def of(cls, settings: dict[str, Any], version: int) -> Self:
         types = settings.get("identifiers", {})
-        return cls(settings["region"], {name: one.get("normaliser") for name, one in types.items()})
+        return cls(settings["region"], {name: one.get("normaliser") for name, one in types.items()}, version)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +107,7 @@ class State:
 
     run: int = 0
     settings: dict[str, Any] = field(default_factory=dict)  # the configuration, but for where things are and secrets
+    spelling_version: int = SPELLING_VERSION  # in which its identifiers are normalised
     records_upto: int = 0  # the last journal entry whose FastPath record, or decision, is in its tables
     model: str = ""  # the file of the matching model
     scored_with: str = ""  # and of the one that gave the stored scores
@@ -152,7 +157,8 @@ class Manifest(State):
 
     def after_resolving(self, settings: dict[str, Any], sources: dict[str, SourceState], model: str) -> Self:
         """Note the settings, sources and model of a run that had something to do."""
-        return replace(self, settings=settings, sources=sources, model=model, scored_with=model, changed=self.run)
+        noted = replace(self, settings=settings, spelling_version=SPELLING_VERSION, sources=sources)
+        return replace(noted, model=model, scored_with=model, changed=self.run)
 
     def after_answers(self, latest: str) -> Self:
         """Note the date of the latest answer on consent."""
@@ -174,6 +180,7 @@ class Manifest(State):
             tables=self._tables_where(rewound=False) | state.tables,
             sources=snapshots | {name: source for name, source in self.sources.items() if source.kind == "links"},
             settings=state.settings,
+            spelling_version=state.spelling_version,
             model=state.model,
             scored_with=state.scored_with,
             records_upto=state.records_upto,
@@ -191,7 +198,7 @@ class Manifest(State):
 
         history = [replace(with_models(old), tables=new) for old, new in zip(self.history, kept_tables, strict=True)]
         cleaned: Self = with_models(self)
-        spelling = Spelling.of(self.settings)
+        spelling = Spelling.of(self.settings, self.spelling_version)
         spellings = [*(one for one in self.erased_spellings if one != spelling), spelling]
         return replace(cleaned, history=history, erased=position, erased_spellings=spellings, basis="")
 

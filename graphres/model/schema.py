@@ -245,8 +245,14 @@ def scores(type_name: str) -> Table:
     return _edges(f"scores/{type_name}", {"score": pl.Int64, "found": pl.Boolean})
 
 
+def weak_scores(type_name: str) -> Table:
+    """Declare the compared pairs that only weak identifiers connect. A pair has a score if that keeps it apart."""
+    return _edges(f"weak_scores/{type_name}", {"score": pl.Int64})
+
+
 def tables_named(names: Iterable[str]) -> list[Table]:
     """Return the declaration of each table that a manifest names."""
     fixed = {table.name: table for table in globals().values() if isinstance(table, Table)}
-    kinds = {make.__name__: make for make in (records, covered, sightings, pairs, features, faults, scores)}
+    makers = (records, covered, sightings, pairs, features, faults, scores, weak_scores)
+    kinds = {make.__name__: make for make in makers}
     return [fixed.get(name) or kinds[name.partition("/")[0]](name.partition("/")[2]) for name in names]

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from graphres.core.scalar import trimmed
+from graphres.normalise.spreadsheets import SCIENTIFIC
 
 # Numbers stay as they were written: a 25-digit ID does not fit any numeric type.
 _decode = json.JSONDecoder(
@@ -19,6 +20,7 @@ _ITEM = re.compile(
     rf"""
     ^[\w.]+,[\w.]+@[^@\s{_SEPARATORS}]+$  # one email, with a comma typed for a dot
     | ^\+?\d{{1,3}}(?:,\d{{3,4}})+$  # one phone, which a spreadsheet wrote as a number
+    | ^{SCIENTIFIC}$  # or rounded, with a decimal comma
     | (?:[^@<{_SEPARATORS}]{{1,64}},(?=[^@<{_SEPARATORS}]{{1,64}}<))?  # the "Lee," of "Lee, Ann <ann@example.org>"
       (?:"[^"]{{0,200}}"(?=\s*<)|[^{_SEPARATORS}])+  # a quoted display name may hold separators
       (?:[;,]\s*(?:x|ext|extension)[\s.:=]*\d+(?=\s*(?:[{_SEPARATORS}]|$)))?  # a phone's extension

@@ -15,10 +15,11 @@ import polars as pl
 from graphres.config import IdentifierType
 from graphres.core import plugins
 from graphres.core.scalar import EagerValues, SingleValue, apply_plugin, fill_gaps, parse_each, where
-from graphres.normalise import placeholders
+from graphres.model.manifest import SPELLING_VERSION
+from graphres.normalise import placeholders, spreadsheets
 from graphres.normalise.addresses import abbreviated
 from graphres.normalise.cells import joined, lists_among, split_cell
-from graphres.normalise.phones import phone
+from graphres.normalise.phones import phone, without_extension
 from graphres.normalise.text import words
 
 MAX_ID_CHARS = 1_000
@@ -61,8 +62,12 @@ def device(values: EagerValues, region: str) -> EagerValues:
 
 
 def address(values: EagerValues, region: str) -> EagerValues:
-    """Return lower-case ASCII words, without punctuation, and with "Street" and the like abbreviated."""
-    return abbreviated(values)
+    """Return lower-case ASCII words, without punctuation, and with "Street" and the like abbreviated.
+
+    One or two words with no number, such as the name of a town, are no address.
+    """
+    text = abbreviated(values)
+    return where(text.str.contains(r"[0-9]| .* "), text)
 
 
 def other(values: EagerValues, region: str) -> EagerValues:
@@ -97,10 +102,13 @@ def has_separators(type_name: str, settings: IdentifierType) -> bool:
     return type_name in SEPARATED or settings.normaliser in SEPARATED
 
 
-def normalise(cells: pl.Series, type_name: str, settings: IdentifierType, region: str) -> pl.DataFrame:
+def normalise(
+    cells: pl.Series, type_name: str, settings: IdentifierType, region: str, version: int = SPELLING_VERSION
+) -> pl.DataFrame:
     """Return (cell, raw, value, reason) for each item of each distinct cell. `raw` is the item as it is written.
 
     An item that must link nothing has a reason and no value. A list that is too long is one such item.
+    An earlier `version` gives the values in which an erasure of that time was recorded.
     """
     items = cells.drop_nulls().unique().to_frame("cell").with_columns(raw="cell")
     lists = lists_among(items["cell"], has_separators(type_name, settings))
@@ -108,7 +116,7 @@ def normalise(cells: pl.Series, type_name: str, settings: IdentifierType, region
     if lists.height:
         listed = lists.join(too_long, on="cell", how="anti").explode("items").drop_nulls().rename({"items": "raw"})
         items = pl.concat([items.join(lists, on="cell", how="anti"), listed.unique()])
-    value, reason = _value_and_reason(items["raw"], type_name, settings, region)
+    value, reason = _value_and_reason(items["raw"], type_name, settings, region, version)
     refused = too_long.with_columns(value=pl.lit(None, pl.String), reason=pl.lit(f"a list of over {MAX_ITEMS} values"))
     return pl.concat([items.with_columns(value=value, reason=reason), refused], how="vertical_relaxed")
 
@@ -125,18 +133,23 @@ def without_items(cell: str, unwanted: Container[str], type_name: str, settings:
     return joined([item for item in split_cell(cell, has_separators(type_name, settings)) if item not in unwanted])
 
 
-def normalise_one(raw: str, type_name: str, settings: IdentifierType, region: str) -> str | None:
+def normalise_one(
+    raw: str, type_name: str, settings: IdentifierType, region: str, version: int = SPELLING_VERSION
+) -> str | None:
     """Return the value that `normalise` gives for one item, or None if it must link nothing."""
-    value: str | None = _value_and_reason(SingleValue(raw), type_name, settings, region)[0].value
+    value: str | None = _value_and_reason(SingleValue(raw), type_name, settings, region, version)[0].value
     return value
 
 
 def _value_and_reason(
-    raw: EagerValues, type_name: str, settings: IdentifierType, region: str
+    raw: EagerValues, type_name: str, settings: IdentifierType, region: str, version: int
 ) -> tuple[EagerValues, EagerValues]:
     """Return the normalised value of text that is not null, or else the reason for leaving it out."""
     normaliser = named_normaliser(settings.normaliser) if settings.normaliser else NORMALISERS.get(type_name, other)
+    raw = spreadsheets.unguarded(raw) if version > 1 else raw
     value = normaliser(raw.str.head(MAX_ID_CHARS), region)
+    if version == 1 and (settings.normaliser or type_name) == "phone":
+        value = without_extension(value)
     reason: EagerValues | None = None
     if settings.blocked:
         blocked = _blocked(tuple(settings.blocked), normaliser, region)
@@ -147,6 +160,8 @@ def _value_and_reason(
     if type_name in PLACEHOLDER_TESTS:
         is_placeholder |= PLACEHOLDER_TESTS[type_name](value)
     reason = where(is_placeholder, "placeholder", reason)
+    reason = where(spreadsheets.is_error(raw), "a spreadsheet's error", reason)
+    reason = where(spreadsheets.is_rounded(raw), "rounded by a spreadsheet", reason)
     reason = where(raw.str.len_chars() > MAX_ID_CHARS, f"over {MAX_ID_CHARS:,} characters", reason)
     return where(reason.is_null(), value), reason
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from graphres.core.scalar import EagerValues, fill_gaps, parse_each, where
 
+_EXTENSION = r"(?i)\s*(?:x|ext)\D*0*(\d+)$"
+
 
 class NumberingPlan(NamedTuple):
     """How a region's numbers are written, as far as that can be told without parsing them."""
@@ -16,10 +18,10 @@ class NumberingPlan(NamedTuple):
 
 
 def phone(values: EagerValues, region: str) -> EagerValues:
-    """Return E.164, for numbers of a possible length. A number with no country code is taken to be of `region`.
+    """Return E.164 and any extension, as in "+12025550143x12", for numbers of a possible length.
 
-    The answer is that of the phonenumbers library. That is a hundred times slower than a regex, so it is asked only
-    about unusual spellings.
+    A number with no country code is taken to be of `region`. The answer is that of the phonenumbers library. That is a
+    hundred times slower than a regex, so it is asked only about unusual spellings.
     """
     import phonenumbers
 
@@ -30,7 +32,8 @@ def phone(values: EagerValues, region: str) -> EagerValues:
             return None
         if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
             return None
-        return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+        extension = f"x{int(number.extension)}" if number.extension else ""
+        return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) + extension
 
     plan, (possible, prefixed) = numbering_plan(region), _world_patterns()
     values = where(values.str.contains(r"^\+?\d+\.0$"), values.str.head(-2), values)  # it passed through a float
@@ -45,7 +48,7 @@ def phone(values: EagerValues, region: str) -> EagerValues:
 
 
 def comparable_phone(values: EagerValues, region: str) -> EagerValues:
-    """Return the national digits of a number of `region`, and E.164 for one from abroad.
+    """Return the national digits of a number of `region`, and E.164 for one from abroad, with any extension.
 
     A mistyped or local number is still evidence, so it keeps its digits. If those would pass for a number of `region`
     without their leading zero, the zero stays: 020 7946 0958 is not (207) 946-0958.
@@ -55,14 +58,23 @@ def comparable_phone(values: EagerValues, region: str) -> EagerValues:
     def as_written(rest: EagerValues) -> EagerValues:
         digits = without_extension(rest).str.replace_all(r"[^\d+]", "").str.strip_prefix(plan.code)
         bare = digits.str.strip_chars_start("0")
-        return where(bare.str.len_bytes().is_in(plan.lengths), digits, bare).str.extract(r"(\+?\d{6,})$")
+        number = where(bare.str.len_bytes().is_in(plan.lengths), digits, bare).str.extract(r"(\+?\d{6,})$")
+        return number + ("x" + rest.str.extract(_EXTENSION)).fill_null("")
 
     return fill_gaps(phone(values, region).str.strip_prefix(plan.code).str.strip_chars_start("0"), values, as_written)
 
 
 def without_extension(values: EagerValues) -> EagerValues:
     """Drop an extension such as "x12", or the ".0" that a number gains on its way through floating point."""
-    return values.str.replace(r"(?i)\s*(x|ext)\D*\d+$|\.0$", "")
+    return values.str.replace(rf"{_EXTENSION}|\.0$", "")
+
+
+@cache
+def country_code_pattern() -> str:
+    """Return a regex whose group is the country code of a number in E.164. No code starts with another."""
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+    return rf"^\+({'|'.join(map(str, COUNTRY_CODE_TO_REGION_CODE))})"
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from graphres.core.scalar import Values, where
 from graphres.normalise.languages import as_written
+from graphres.normalise.spreadsheets import is_error
 from graphres.normalise.word_lists import word_lists
 
 _LISTS = word_lists("placeholders")
@@ -21,13 +22,13 @@ def _letters_and_digits(text: Values) -> Values:
 
 
 def is_filler(text: Values) -> Values:
-    """Test for a word such as "null" or "N/A", however it is written, or punctuation alone."""
+    """Test for a word such as "null" or "N/A", however it is written, a spreadsheet's error, or punctuation alone."""
     return _is_one_of(text, _FILLERS)
 
 
 def _is_one_of(text: Values, fillers: frozenset[str]) -> Values:
     short = where(text.str.contains(r"^(?:[^\d@]{0,24}|\W{0,24})$"), text)
-    return _letters_and_digits(short).is_in(fillers).fill_null(False) | (text == r"\N")
+    return _letters_and_digits(short).is_in(fillers).fill_null(False) | (text == r"\N") | is_error(text)
 
 
 def is_filler_in_any_language(text: Values) -> Values:
@@ -53,7 +54,7 @@ def is_placeholder_phone(number: Values) -> Values:
     """Test for one digit over and over, or the digits in order."""
     repeated = "|".join(f"{digit}{{7}}" for digit in "123456789")
     runs = "|".join(f"{digit}{{9}}" for digit in "123456789")
-    return number.str.contains(rf"(0{{7}}|{runs}|123456789|1234567890|9876543210)$|^\+\d{{1,3}}({repeated})$")
+    return number.str.contains(rf"(0{{7}}|{runs}|123456789|1234567890|9876543210|^\+\d{{1,3}}({repeated}))(x\d+)?$")
 
 
 def is_placeholder_device(device: Values) -> Values:

@@ -6,11 +6,10 @@ import polars as pl
 
 from graphres.core.frames import among
 from graphres.executors import Dataset
-from graphres.executors.components import bring_together, label_components
 from graphres.ledger.decisions import Decision
 from graphres.matching import related
 from graphres.matching.candidates import Scorer
-from graphres.matching.rules import forced, left_out, ruled_fields, with_forbidden
+from graphres.matching.rules import check_rules_can_hold, forced, left_out, ruled_fields
 from graphres.model import schema, tiers
 from graphres.model.graph import CERTAIN_SCORE, ENDS, MATCHES, NO_PAIRS
 from graphres.model.matching import Model
@@ -18,6 +17,7 @@ from graphres.model.scores import LOWEST_SCORE
 from graphres.pipeline.decisions import with_decisions
 from graphres.pipeline.matching import Matched
 from graphres.pipeline.members import Members
+from graphres.pipeline.paths import check_paths
 from graphres.pipeline.task import Run, Task
 
 
@@ -42,13 +42,11 @@ def build_evidence(
     run: Run, members: Members, matched: Matched, labels: pl.DataFrame, decisions: list[Decision]
 ) -> tuple[Evidence, list[str]]:
     """Return the graph, and notices about any records that rules had to leave out."""
+    check_rules_can_hold(run.config)
     model = matched.model
     matches, by_identifier, by_rule = run.each(_overrule, model, matched.scores, matched.sharing, members.given, labels)
     placeholders, rules, skipped = run.each(_find_placeholders_and_musts, by_identifier, by_rule)
-    if any(rule.match == "forbid" for rule in run.config.rules):
-        edges, datasets = run.each(_send_connected_records, model, matches, matched.sharing, rules)
-        by_component = bring_together(run.executor, label_components(run.executor, edges), datasets)
-        rules = run.each(_forbid, model, *by_component)
+    matches, rules = check_paths(run, matched, members.links, placeholders, matches, rules)
     rules = run.each(_add_decisions, rules, decisions, members.named)
     notices = [notice for (number, _), count in skipped.items() for notice in left_out(run.config, number, count)]
     return Evidence(members.rows, placeholders, members.links, matches, rules), notices
@@ -93,23 +91,6 @@ def _find_placeholders_and_musts(
     votes = task.read(by_identifier).with_columns(pl.col("score") - tiers.placeholder_cut(task.config.cut))
     placeholders = related.placeholders(votes)
     return task.keep(placeholders.to_frame("vid")), task.send(rules, "src"), skipped
-
-
-def _send_connected_records(
-    task: Task, model: Model, matches: Dataset, sharing: Dataset, musts: Dataset
-) -> tuple[Dataset, tuple[Dataset, Dataset, tuple[Dataset, ...]]]:
-    """Return the edges that connect records, and what `_forbid` needs of each component that they make."""
-    alike = task.read(matches).filter(pl.col("score") >= task.config.cut)
-    evidence, forced_pairs = pl.concat([alike.select(ENDS), task.read(sharing).select(ENDS)]), task.read(musts)[ENDS]
-    features = tuple(task.send(task.tables.scan(schema.features(name)), "vid") for name in model.types)
-    datasets = task.send(evidence, "src"), task.send(forced_pairs, "src"), features
-    return task.keep(pl.concat([evidence, forced_pairs])), datasets
-
-
-def _forbid(task: Task, model: Model, evidence: Dataset, musts: Dataset, features: tuple[Dataset, ...]) -> Dataset:
-    """Return the must-links, and over them the cannot-links of the rules that forbid."""
-    scorers = _scorers(model, dict(zip(model.types, map(task.read, features), strict=True)))
-    return task.send(with_forbidden(task.config, scorers, task.read(evidence), task.read(musts)), "src")
 
 
 def _add_decisions(task: Task, rules: Dataset, decisions: list[Decision], named: pl.DataFrame) -> Dataset:

@@ -20,7 +20,7 @@ from graphres.model.matching import METHOD, MatchField, Model, TypeModel
 from graphres.model.terms import PartKind
 from graphres.pipeline.members import Members
 from graphres.pipeline.rejected import send_rejected
-from graphres.pipeline.scoring import FeatureChange, RecordType, score_pairs
+from graphres.pipeline.scoring import Comparison, FeatureChange, RecordType, score_pairs
 from graphres.pipeline.task import Run, Task
 from graphres.pipeline.training import align_fields, relearn_classifier, train_model
 from graphres.pipeline.vids import EVERYONE, VidSet
@@ -33,6 +33,7 @@ class Matched(NamedTuple):
     model: Model
     scores: Dataset  # (src, dst, score) by src, for and against
     sharing: Dataset  # (identifier, src, dst) by src: the records that share an identifier
+    comparisons: dict[str, Comparison]  # by type: what it takes to score further pairs
     rejected: Dataset
     notices: list[str]
     facts: dict[str, Any]  # for the run's report
@@ -40,7 +41,7 @@ class Matched(NamedTuple):
 
 def match_records(run: Run, members: Members, labels: pl.DataFrame) -> Matched:
     """Normalise and score the records that have changed. A type's model is trained first, unless it is frozen."""
-    last, model = run.last.model(), Model()
+    last, model, comparisons = run.last.model(), Model(), dict[str, Comparison]()
     scores, sharing = Dataset(pl.DataFrame(schema=MATCHES)), Dataset(pl.DataFrame(schema=SHARING))
     rejected, notices, compared, seconds, skipped = members.rejected, list[str](), 0, 0.0, list[Any]()
     for name, sources in run.config.matched.items():
@@ -69,14 +70,15 @@ def match_records(run: Run, members: Members, labels: pl.DataFrame) -> Matched:
         with run.progress.step("score"):
             kind = RecordType(name, frozen, rows, run.config.duplicate_free_of(name))
             scored = score_pairs(run, kind, change, members.links)
+        comparisons[name] = scored.comparison
         scores, sharing, rejected = scores + scored.scores, sharing + scored.sharing, rejected + faults
         compared, seconds, skipped = compared + scored.compared, seconds + scored.seconds, skipped + scored.skipped
     for name in last.types.keys() - model.types.keys():
-        for table in (schema.features, schema.faults, schema.scores):
+        for table in (schema.features, schema.faults, schema.scores, schema.weak_scores):
             run.draft.drop(table(name))
     facts = {"compared": compared, "comparing_seconds": round(seconds, 3), "skipped_blocks": skipped}
     facts |= {"quality": quality_of(model), "fields": _described_fields(model)}
-    return Matched(model, scores, sharing, rejected, notices, facts)
+    return Matched(model, scores, sharing, comparisons, rejected, notices, facts)
 
 
 def _described_fields(model: Model) -> list[dict[str, Any]]:

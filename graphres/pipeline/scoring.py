@@ -50,12 +50,27 @@ class FeatureChange(NamedTuple):
     growth: int  # in the number of records
 
 
+class Comparison(NamedTuple):
+    """What scoring a pair takes, besides the two records."""
+
+    kind: RecordType
+    edited: VidSet
+    placeholders: dict[str, pl.Series]  # the hashes of each column's values that are too common to count
+    is_weakly_joined: bool = False  # whether the pairs are of records that only weak identifiers connect
+
+    @property
+    def table(self) -> schema.Table:
+        """Where the scores are kept."""
+        return (schema.weak_scores if self.is_weakly_joined else schema.scores)(self.kind.name)
+
+
 class Scored(NamedTuple):
     scores: Dataset  # (src, dst, score) by src
     sharing: Dataset  # (identifier, src, dst) by src
     compared: int
     seconds: float
     skipped: list[dict[str, Any]]  # the blocks that were too large, for the report
+    comparison: Comparison
 
 
 class _Blocked(NamedTuple):
@@ -65,14 +80,6 @@ class _Blocked(NamedTuple):
     over_cap: dict[int, pl.DataFrame]  # (block, len) for each watched field, and then for each rule
     crowded: Dataset  # (end, centre) by end: each record in a rule's block that is over the cap, and that block
     crossed: VidSet  # the records of the blocks that have gone over the cap, or back under it
-
-
-class _Comparison(NamedTuple):
-    """What scoring a pair takes, besides the two records."""
-
-    kind: RecordType
-    edited: VidSet
-    placeholders: dict[str, pl.Series]  # the hashes of each column's values that are too common to count
 
 
 def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Dataset) -> Scored:
@@ -95,7 +102,7 @@ def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Datase
         for at, one in watched
         if one.kind in PERSONAL_KINDS
     }
-    comparison = _Comparison(kind, edited, placeholders)
+    comparison = Comparison(kind, edited, placeholders)
     compared, seconds = 0, 0.0
 
     def score(pairs: Dataset, exclude: Dataset) -> Dataset:
@@ -117,7 +124,13 @@ def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Datase
     scores = run.each(_write_scores, kind, found, in_crowds + others, sure + others)
     if kind.model.row and kind.model.duplicate_free:
         scores = weigh_rivals(run, kind.features, kind.model.duplicate_free, scores)
-    return Scored(scores, sharing, compared, seconds, skipped)
+    return Scored(scores, sharing, compared, seconds, skipped, comparison)
+
+
+def score_weakly_joined(run: Run, comparison: Comparison, pairs: Dataset) -> Dataset:
+    """Return (src, dst, score) for those of these pairs that a weak identifier must not join."""
+    comparison = comparison._replace(is_weakly_joined=True)
+    return run.each(_write_weak_scores, comparison, _score(run, comparison, pairs, NO_ROWS)[0])
 
 
 def _blocks_of(model: TypeModel, features: pl.DataFrame) -> list[pl.DataFrame]:
@@ -180,7 +193,7 @@ def _pair_by_text(task: Task, kind: RecordType, whole: Tables) -> Dataset:
     return task.send(scorer.candidates(features.filter(task.owns("vid"))["vid"]), "src")
 
 
-def _score(run: Run, comparison: _Comparison, pairs: Dataset, exclude: Dataset) -> tuple[Dataset, int, float]:
+def _score(run: Run, comparison: Comparison, pairs: Dataset, exclude: Dataset) -> tuple[Dataset, int, float]:
     """Return (src, dst, score) for the `pairs` not in `exclude`, how many were compared, and the time taken."""
     known, unknown, requests = run.each(_look_up_scores, comparison, pairs, exclude)
     remote_records = run.each(_send_features, comparison.kind, requests) if requests else NO_ROWS
@@ -188,18 +201,18 @@ def _score(run: Run, comparison: _Comparison, pairs: Dataset, exclude: Dataset) 
     return known + new, compared, seconds
 
 
-def _valid_scores(task: Task, kind: RecordType, edited: VidSet) -> pl.LazyFrame:
+def _valid_scores(task: Task, table: schema.Table, edited: VidSet) -> pl.LazyFrame:
     """Return the stored scores of the pairs in which neither record is `edited`."""
-    return task.before.scan(schema.scores(kind.name)).filter(~edited.has(*ENDS))
+    return task.before.scan(table).filter(~edited.has(*ENDS))
 
 
 def _look_up_scores(
-    task: Task, comparison: _Comparison, pairs: Dataset, exclude: Dataset
+    task: Task, comparison: Comparison, pairs: Dataset, exclude: Dataset
 ) -> tuple[Dataset, Dataset, Dataset]:
     """Return the pairs whose scores are stored, the others, and a request for the records that those need."""
     wanted = task.read(pairs, pl.LazyFrame.unique)
     wanted = wanted.join(task.read(exclude), on=ENDS, how="anti") if exclude else wanted
-    stored = _valid_scores(task, comparison.kind, comparison.edited)
+    stored = _valid_scores(task, comparison.table, comparison.edited)
     known = stored.join(wanted.lazy(), ENDS, "semi").select(*MATCHES).collect()
     unknown = wanted.join(known, on=ENDS, how="anti") if known.height else wanted
     return task.keep(known), task.keep(unknown), task.request(unknown.select(vid="dst"), "vid")
@@ -211,7 +224,7 @@ def _send_features(task: Task, kind: RecordType, requests: Dataset) -> Dataset:
 
 
 def _compare(
-    task: Task, comparison: _Comparison, unknown: Dataset, remote_records: Dataset
+    task: Task, comparison: Comparison, unknown: Dataset, remote_records: Dataset
 ) -> tuple[Dataset, int, float]:
     """Score this partition's pairs, from its own records and the `remote_records` from others."""
     kind, pairs = comparison.kind, task.read(unknown).sort("src")
@@ -219,13 +232,14 @@ def _compare(
     features, start = pl.concat([own, *task.pieces(remote_records)]).collect(), time.perf_counter()
     scorer = Scorer(kind.model, features, kind.duplicate_free, task.config.cut)
     scorer.overly_common = comparison.placeholders
-    scored = scorer.score(related.possible(pairs, features, kind.duplicate_free)).select(*ENDS, score="evidence")
+    pairs = related.possible(pairs, features, kind.duplicate_free)
+    scored = scorer.score(pairs, is_weakly_joined=comparison.is_weakly_joined).select(*ENDS, score="evidence")
     return task.keep(scored), scored.height, time.perf_counter() - start
 
 
 def _keep_matches(task: Task, kind: RecordType, scored: Dataset, focus: VidSet) -> Dataset:
     """Return the matches that blocking has found, in this run or before."""
-    kept = _valid_scores(task, kind, focus).filter("found").select(*MATCHES).collect()
+    kept = _valid_scores(task, schema.scores(kind.name), focus).filter("found").select(*MATCHES).collect()
     return task.keep(pl.concat([kept, task.read(scored).filter(pl.col("score") >= min(task.config.cut, 0))]))
 
 
@@ -275,3 +289,9 @@ def _write_scores(task: Task, kind: RecordType, found: Dataset, others: Dataset,
     rest = task.read(others).unique(ENDS).with_columns(found=False)
     task.tables.put(schema.scores(kind.name), pl.concat([task.read(found).with_columns(found=True), rest]))
     return task.keep(task.read(counted).drop_nulls("score").select(*MATCHES))
+
+
+def _write_weak_scores(task: Task, comparison: Comparison, scored: Dataset) -> Dataset:
+    """Store the scores of weakly joined records. Return those that say anything."""
+    task.tables.put(comparison.table, scores := task.read(scored))
+    return task.keep(scores.drop_nulls("score"))

@@ -51,13 +51,17 @@ class Blender:
             for column, field in fields.items():
                 offer = rows.with_columns(pl.col("label").cast(pl.Int64), value=stored(column), source=pl.lit(name))
                 offers.setdefault(field, {})[name, column] = offer.select(*CHOSEN, "time", "run").drop_nulls("value")
-        yield from zip(offers, in_parallel(lambda field: self._choose_among(field, offers[field]), offers), strict=True)
+        chosen = in_parallel(lambda field: self._choose_among(field, offers[field], records), offers)
+        yield from zip(offers, chosen, strict=True)
 
-    def _choose_among(self, field: str, offers: Mapping[tuple[str, str], pl.LazyFrame]) -> pl.DataFrame:
+    def _choose_among(
+        self, field: str, offers: Mapping[tuple[str, str], pl.LazyFrame], records: Mapping[str, pl.DataFrame]
+    ) -> pl.DataFrame:
         """Return what a field's rule chooses from the offers of each (source, column)."""
         rule = self.config.field(field).blend
         blender = plugins.find("blender", rule, _BLENDERS, lambda rows, _: rows.select(*CHOSEN).cast(CHOSEN))
-        offered = _without_fillers(self._without_unfit(dict(zip(offers, pl.collect_all(offers.values()), strict=True))))
+        by_column = dict(zip(offers, pl.collect_all(offers.values()), strict=True))
+        offered = _without_fillers(self._without_unfit(by_column, records))
         chosen = (blender(offered) if offered.height else offered).select(*CHOSEN)
         return chosen if rule == UNION else chosen.filter(pl.col("label").is_first_distinct())
 
@@ -70,7 +74,9 @@ class Blender:
                 chosen = chosen.with_columns(value=pl.Series(lists, dtype=pl.String))
             yield field, chosen
 
-    def _without_unfit(self, by_column: Mapping[tuple[str, str], pl.DataFrame]) -> pl.DataFrame:
+    def _without_unfit(
+        self, by_column: Mapping[tuple[str, str], pl.DataFrame], records: Mapping[str, pl.DataFrame]
+    ) -> pl.DataFrame:
         """Return the offers of each (source, column) of a field, without unfit ones where a group has a real one."""
         offers, hashes = pl.concat(by_column.values()), pl.col("value").hash()
         if not any(self.unfit.judges(*column) for column in by_column):
@@ -78,10 +84,9 @@ class Blender:
         spans = offers.select("label", hashes).group_by("label").agg(low=pl.min("value"), high=pl.max("value"))
         is_contested = among("label", spans.filter(pl.col("low") != pl.col("high"))["label"])
         marks = []
-        for column, rows in by_column.items():
-            cells = rows.filter(is_contested)["value"].unique()
-            unfit = self.unfit.among(*column, cells) if len(cells) else cells
-            marks.append(rows.select(among("value", unfit) & is_contested).to_series())
+        for (source, column), rows in by_column.items():
+            unfit = self.unfit.test(source, column, rows.filter(is_contested), records[source])
+            marks.append(rows.select(is_contested & unfit).to_series())
         if not (is_unfit := pl.concat(marks)).any():
             return offers
         others = offers.filter(~is_unfit).filter(among("label", offers.filter(is_unfit)["label"]))

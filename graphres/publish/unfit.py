@@ -13,6 +13,7 @@ from graphres.model import schema
 from graphres.model.matching import MatchField, Model
 from graphres.model.schema import stored
 from graphres.model.terms import PartKind
+from graphres.normalise.address_parts import Address, addresses_in, is_address
 from graphres.normalise.cells import split_cells
 from graphres.normalise.identifiers import SEPARATED, normalise
 
@@ -25,6 +26,7 @@ _NONE_PRUNED = pl.DataFrame(schema={"source": pl.String, "id": pl.String, "level
 class UnfitValues:
     """Tells unfit values from real ones. Two are equal if they judge alike, but for what has been pruned."""
 
+    config: Config = field(compare=False)
     region: str
     identifiers: dict[tuple[str, str], tuple[str, IdentifierType]]  # the type of each (source, column) that has one
     compared: dict[tuple[str, str], list[MatchField]]  # the fields that each feeds, if they have unfit values
@@ -47,7 +49,7 @@ class UnfitValues:
                 without_counts = one.model_copy(update={"frequencies": {}, "features": {}})
                 compared.setdefault((column.source, column.name), []).append(without_counts)
         people = {name for name, source in sources.items() if source.type == "person"}
-        return cls(config.region, identifiers, compared, people)
+        return cls(config, config.region, identifiers, compared, people)
 
     def with_pruned(self, tables: Tables) -> Self:
         """Return a judge that also knows the identifiers which these tables have as placeholders or hubs."""
@@ -58,15 +60,31 @@ class UnfitValues:
 
     def judges(self, source: str, column: str) -> bool:
         """Test whether a column can have unfit values."""
-        return (source, column) in self.identifiers or (source, column) in self.compared
+        is_named = (source, column) in self.identifiers or (source, column) in self.compared
+        return is_named or bool(self._addresses_with(source, column, [stored(column)]))
 
-    def among(self, source: str, column: str, cells: pl.Series) -> pl.Series:
-        """Return those of a column's distinct cells that are unfit. A list is, if all its items are."""
+    def test(self, source: str, column: str, offers: pl.DataFrame, records: pl.DataFrame) -> pl.Expr:
+        """Return a test for the unfit ones among a column's (id, value) `offers`, which are from these `records`.
+
+        A list is unfit if all its items are. A part of an address is, if that whole address is.
+        """
+        cells, is_unfit = offers["value"].unique(), pl.lit(False)
+        if cells.is_empty():
+            return is_unfit
         verdicts = [self._as_features(source, column, one, cells) for one in self.compared.get((source, column), [])]
-        if (source, column) in self.identifiers:
+        if (named := self.identifiers.get((source, column))) and not is_address(self.config, named[0]):
             verdicts.append(self._as_identifiers(source, column, cells))
-        unfit = (items.group_by("cell").agg(pl.col("unfit").all()).filter("unfit")["cell"] for items in verdicts)
-        return pl.concat([cells.clear(), *unfit])
+        for address in self._addresses_with(source, column, records.columns):
+            rows = records.filter(among("id", offers["id"]))
+            rows = rows.select("id", cell=address.in_rows(rows))
+            unfit = _all_unfit(self._as_identifiers(source, address.key, rows["cell"]))
+            is_unfit |= among("id", rows.filter(among("cell", unfit))["id"])
+        return is_unfit | among("value", pl.concat([cells.clear(), *map(_all_unfit, verdicts)]))
+
+    def _addresses_with(self, source: str, column: str, columns: list[str]) -> list[Address]:
+        """Return the addresses that a column is a part of, in rows with these `stored` columns."""
+        identifiers = self.config.of_kind(RecordsSource)[source].identifiers
+        return [address for address in addresses_in(self.config, identifiers, columns) if column in address.columns]
 
     def _as_identifiers(self, source: str, column: str, cells: pl.Series) -> pl.DataFrame:
         """Return (cell, unfit) for each item: whether it was left out of the graph, or pruned."""
@@ -82,3 +100,8 @@ class UnfitValues:
         features, _ = build_features([compared], {source: items.drop("cell")})
         unfit = pl.col(compared.column).is_in(list(compared.placeholders)).fill_null(compared.kind in _CHECKED_KINDS)
         return items.select("cell", "vid").join(features.select("vid", unfit=unfit), on="vid")
+
+
+def _all_unfit(items: pl.DataFrame) -> pl.Series:
+    """Return the cells whose (cell, unfit) items are all unfit."""
+    return items.group_by("cell").agg(pl.col("unfit").all()).filter("unfit")["cell"]

@@ -13,8 +13,9 @@ from graphres.config import Config, IdentifierType, MatchesSource, RecordsSource
 from graphres.core.frames import among
 from graphres.model.journal import Key
 from graphres.model.keys import digest_of, digests
-from graphres.model.manifest import Spelling
+from graphres.model.manifest import SPELLING_VERSION, Spelling
 from graphres.model.schema import stored, stored_column
+from graphres.normalise.address_parts import addresses_in
 from graphres.normalise.identifiers import BY_NAME, normalise, normalise_one, without_items
 from graphres.sources.references import named_ids
 
@@ -57,14 +58,15 @@ class Erased:
         found = (self.sharing((key[0], value)) for value in (key[1], *former) if value)
         return min((shared for shared in found if shared is not None), default=None)
 
-    def _former_ways(self, config: Config, type_name: str) -> list[tuple[IdentifierType, str]]:
-        """Return (settings, region) for each way, other than today's, in which a type was normalised at an erasure.
+    def _former_ways(self, config: Config, type_name: str) -> list[tuple[IdentifierType, str, int]]:
+        """Return (settings, region, version) for each way, but today's, in which a type was normalised at an erasure.
 
         A plugin that the type no longer names is left out, as it may be gone.
         """
         today = config.normalising_only(type_name).normaliser if self.spellings else None
-        ways = {(one.normalisers.get(type_name), one.region) for one in self.spellings} - {(today, config.region)}
-        return [(IdentifierType(normaliser=name), region) for name, region in ways if name in (None, today, *BY_NAME)]
+        ways = {(one.normalisers.get(type_name), one.region, one.version) for one in self.spellings}
+        ways = {way for way in ways - {(today, config.region, SPELLING_VERSION)} if way[0] in (None, today, *BY_NAME)}
+        return [(IdentifierType(normaliser=name), region, version) for name, region, version in ways]
 
     def shares(self, members: pl.Series) -> pl.Series:
         """Return what `sharing` does, for each of these digests."""
@@ -80,7 +82,19 @@ class Erased:
         if not self.marks:
             return rows
         is_erased_row, blanks = among("id", self._erased_ids(name, rows["id"])), list[pl.Expr]()
-        for column, type_name in source.identifiers.items():
+        for address in addresses_in(config, source.identifiers, rows.columns):
+            if (
+                address.type not in config.household_types
+                and len(address.columns) > 1
+                and stored(address.street) in rows
+            ):
+                whole = address.in_rows(rows).to_frame()
+                found = self._erased_in(config, whole, address.key, address.type)
+                own, shared = whole.select(own=found.own, shared=found.shared)
+                if config.types[address.type].strength == "strong":
+                    is_erased_row |= pl.lit(own) & ~among("id", others)
+                rows = rows.with_columns(pl.when(~own & ~shared).then(stored_column(address.street)))
+        for column, type_name in (named for named in source.identifiers.items() if stored(named[0]) in rows):
             found = self._erased_in(config, rows, column, type_name)
             if config.types[type_name].strength == "strong":
                 is_erased_row |= found.own & ~among("id", others)
@@ -122,7 +136,8 @@ class Erased:
 
     def _erased_in(self, config: Config, rows: pl.DataFrame, column: str, type_name: str) -> _Found:
         """Find the erased identifiers in a column's cells."""
-        ways = [(config.normalising_only(type_name), config.region), *self._former_ways(config, type_name)]
+        today = config.normalising_only(type_name), config.region, SPELLING_VERSION
+        ways = [today, *self._former_ways(config, type_name)]
         found = pl.concat(normalise(rows[stored(column)], type_name, *way) for way in ways).drop_nulls("value")
         shared = self.shares(digests(type_name, found["value"]))
         own, others = (among(stored(column), found["cell"].filter(mask)).fill_null(False) for mask in (~shared, shared))

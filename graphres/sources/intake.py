@@ -13,11 +13,12 @@ from graphres.model.graph import TIME
 from graphres.model.journal import Entry, written_rows
 from graphres.model.manifest import FileRead, SourceState
 from graphres.model.schema import stored
+from graphres.normalise.address_parts import named_columns
 from graphres.sources import growth
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
 from graphres.sources.erased import Erased
-from graphres.sources.rows import read_times
+from graphres.sources.rows import read_times, table_with_whole_addresses
 from graphres.sources.table import FileTable
 
 _TIMES = ["time", "raw_time"]
@@ -102,7 +103,8 @@ class Intake:
             empty = FileTable(file.path, pl.DataFrame(schema={LINE: pl.Int64}), has_header=False, notices=[])
             outline = _Outline(**vars(empty), content=file.content, read=read, shorter_selves=[], filled={})
             return outline, _counted(pl.DataFrame(schema=self._key_schema), "", "")
-        table = file.read(self.source, [*self._columns, *filter(None, [self.source.time])])
+        table = file.read(self.source, [*named_columns(self.config, self._columns), *filter(None, [self.source.time])])
+        table = table_with_whole_addresses(self.config, self.name, table)
         digest, selves = growth.shorter_selves(file, self._possible_selves(file))
         rows, lines = self._sightings(table, file), table.frame[LINE]
         read = FileRead(file.path.name, file.size, digest, lines[-1] if len(lines) else 0, table.is_open)

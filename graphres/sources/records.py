@@ -12,11 +12,12 @@ from graphres.core.errors import GraphresError
 from graphres.core.frames import all_distinct
 from graphres.model.graph import TIME
 from graphres.model.schema import stored, stored_column
+from graphres.normalise.address_parts import named_columns
 from graphres.normalise.identifiers import MAX_ID_CHARS
 from graphres.sources.consent import report_unknown_words
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
-from graphres.sources.rows import MemberRows, Remarks, identifier_rows, read_times
+from graphres.sources.rows import MemberRows, Remarks, identifier_columns, identifier_rows, read_times
 from graphres.sources.table import FileTable, table_of
 
 RECORDS = pl.Schema({"id": pl.String(), "time": TIME})  # then the user's columns
@@ -36,7 +37,7 @@ class Snapshot:
     def _named(self) -> dict[str, str]:
         """Each column that the settings name, with the key that does."""
         source = self.source
-        named = dict.fromkeys([source.id, *source.identifiers], "identifiers")
+        named = dict.fromkeys([source.id, *named_columns(self.config, source.identifiers)], "identifiers")
         named |= dict.fromkeys(source.fields or {}, "fields")
         named |= {source.time: "time"} if source.time else {}
         named |= {source.consent.column: "consent"} if source.consent else {}
@@ -111,7 +112,8 @@ def record_rows(
         answers = records.select(value=stored_column(source.consent.column), count=1)
         report_unknown_words(remarks, name, source.consent, answers)
     never = pl.lit(None, TIME)
-    frame = records.select("id", *map(stored_column, source.identifiers))
+    columns = identifier_columns(config, source.identifiers, records.collect_schema().names())
+    frame = records.select("id", *map(pl.selectors.by_name, columns))
     frame = frame.with_columns(count=pl.lit(1, pl.Int64), first_seen=never, last_seen=never)
     rows = identifier_rows(config, name, frame.collect(), source.identifiers, remarks)
     return MemberRows(rows.frame, {"id": name, **rows.sources})

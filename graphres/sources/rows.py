@@ -1,14 +1,22 @@
 """Rows of members that were seen together, and the values that were left out of them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from graphres.config import Config
+from graphres.config import Config, LinksSource
 from graphres.core.errors import GraphresError
 from graphres.core.frames import among
 from graphres.model.schema import REJECTED, stored
 from graphres.model.terms import DateOrder
+from graphres.normalise.address_parts import (
+    addresses_in,
+    is_address,
+    is_part_alone,
+    named_columns,
+    with_whole_addresses,
+)
 from graphres.normalise.identifiers import normalise
 from graphres.normalise.placeholders import is_placeholder
 from graphres.normalise.times import UnclearOrder, parse_times, unknown_zones
@@ -55,12 +63,16 @@ class Remarks:
 def identifier_rows(
     config: Config, name: str, frame: pl.DataFrame, identifiers: dict[str, str], remarks: Remarks
 ) -> MemberRows:
-    """Normalise the identifier columns of a frame that has `count` and the times."""
+    """Normalise the identifiers in a frame that has `count`, the times, and the `identifier_columns`."""
+    others = {*identifier_columns(config, identifiers, frame.columns)} - {*map(stored, identifiers)}
+    frame = with_whole_addresses(config, identifiers, frame).drop(others)
     of_row = [name for name in frame.columns if name not in ("id", *map(stored, identifiers))]
     frame, further = frame.with_row_index(SPREAD), []
     for column, type_name in identifiers.items():
         cell, rows = stored(column), frame.height
         found = normalise(frame[cell], type_name, config.types[type_name], config.region)
+        if is_part_alone(config, column, type_name):
+            found = found.with_columns(value=pl.lit(None, pl.String), reason=pl.lit("only a part of an address"))
         frame = frame.join(found, left_on=cell, right_on="cell", how="left")
         rejected = frame.filter(pl.col("reason").is_not_null()).select("reason", "count", value="raw")
         remarks.reject(name, column, rejected)
@@ -73,6 +85,30 @@ def identifier_rows(
     number = pl.when(among(SPREAD, spread[SPREAD])).then(SPREAD)
     frame = pl.concat([frame.with_columns(number), spread])
     return MemberRows(frame, {stored(column): type_name for column, type_name in identifiers.items()})
+
+
+def identifier_columns(config: Config, identifiers: dict[str, str], columns: Collection[str]) -> list[str]:
+    """Return those of some `stored` columns that identifiers are made of."""
+    parts = [column for address in addresses_in(config, identifiers, columns) for column in address.columns]
+    return [column for column in dict.fromkeys(map(stored, [*identifiers, *parts])) if column in columns]
+
+
+def table_with_whole_addresses(config: Config, name: str, table: FileTable) -> FileTable:
+    """Put each address of a file of sightings in one column, as the store keeps no column that is not named."""
+    identifiers = config.of_kind(LinksSource)[name].identifiers
+    if not any(is_address(config, kind) for kind in identifiers.values()):
+        return table
+    names = {column: column for column in table.columns}
+    names |= {found: column for column in named_columns(config, identifiers) if (found := table.find(column))}
+    rows = table.frame.drop(LINE).rename({column: stored(usual) for column, usual in names.items()})
+    wholes, frame = with_whole_addresses(config, identifiers, rows), table.frame
+    for address in addresses_in(config, identifiers, rows.columns):
+        if stored(address.street) in rows:
+            for _, column in address.named if table.has_header and address.key != address.street else ():
+                table.column(column, config.place(name, "identifiers"))
+            keys = identifiers.keys() & {address.key, *address.columns}
+            frame = frame.with_columns(wholes[stored(key)].alias(table.find(key) or key) for key in keys)
+    return replace(table, frame=frame)
 
 
 def read_times(table: FileTable, column: str, order: DateOrder | None, named_in: str) -> pl.Series:

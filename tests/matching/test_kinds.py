@@ -8,9 +8,9 @@ import pytest
 from made_up import coined, firms, loners, resolve_files, resolve_rows, table
 from project import sets
 
-from graphres.matching.headers import hints_in
 from graphres.matching.infer import infer_kind
 from graphres.matching.profile import Profile
+from graphres.normalise.headers import hints_in
 
 sizes = pytest.mark.parametrize("others", [6, 600])
 

@@ -1,7 +1,13 @@
 """Identifiers that are shared, fake or spelt two ways."""
 
+import polars as pl
 import pytest
 from project import sets
+
+from graphres.config import load_config
+from graphres.model.keys import digest_of
+from graphres.model.manifest import Spelling
+from graphres.sources.erased import Erased
 
 LIBRARY = "cookie:library"
 
@@ -206,3 +212,73 @@ def test_ttl_expires_links_and_retention_deletes_sightings(project):
     project.run(as_of="2025-02-01")
     project.run(as_of="2024-06-01")
     assert project.groups() == sets("c b@example.org")
+
+
+PHONES = [
+    ("+1 202 555 0143 x12", "+1 202 555 0143 x13", False),
+    ("+1 202 555 0143 x12", "+1 202 555 0143 x22", False),
+    ("+44 20 7946 0958", "+1 207 946 0958", False),
+    ("+33 6 12 34 56 70", "+34 6 12 34 56 70", False),
+    ("+1 202 555 0143 x12", "(202) 555-0143, ext. 12", True),
+]
+
+
+@pytest.mark.parametrize(("one", "other", "is_same"), PHONES)
+def test_i14_an_extension_or_a_country_makes_another_phone(local, one, other, is_same):
+    local.records([{"id": "a", "phone": one}, {"id": "b", "phone": other}], identifiers=["phone"])
+    assert local.run()["entities"] == 2 - is_same
+    local.source("crm", identifiers={}, fields={"phone": "phone"})
+    local.run()
+    fields = local.json("explain", "crm:a", "crm:b")["comparison"]["fields"]
+    assert fields[0]["level"] == ("exact" if is_same else "different")
+
+
+def test_i15_what_a_spreadsheet_spoilt_links_nobody(project):
+    rounded = ["1.23457E+15", "1,23457E+15", "4,47912E+11", "1E+15", "1.234567890123457e+18", "1.2E12"]
+    errors = ["#NV", "#REF!", "#WERT!", "#¿NOMBRE?", "#ДЕЛ/0!", "#Н/Д", "#N/D", "Err:502"]
+    types = ["user_id", "phone", "device"]
+    values = enumerate([*rounded, *errors])
+    project.records(
+        [{"id": f"{n}{twin}", **dict.fromkeys(types, one)} for n, one in values for twin in "ab"], "crm", types
+    )
+    assert project.run()["entities"] == 2 * len([*rounded, *errors])
+    reasons = dict.fromkeys(rounded, "rounded by a spreadsheet") | dict.fromkeys(errors, "a spreadsheet's error")
+    assert {(row["value"], row["reason"]) for row in project.json("export", "rejected")} == set(reasons.items())
+
+
+def test_ids_that_only_look_spoilt_still_link(local):
+    values = ["12e45678", "1e5", "#1001", "#ABCDEF", "1.2345678901E10"]
+    local.records([{"id": f"{n}{twin}", "card": one} for n, one in enumerate(values) for twin in "ab"], "crm", ["card"])
+    assert local.run()["entities"] == len(values)
+
+
+@pytest.mark.parametrize("value", ["1.23457E+15", "1,23457E+15", "#REF!"])
+def test_a_spoilt_value_is_no_evidence_as_a_field(local, value):
+    local.records([{"id": key, "ssn": value} for key in "ab"], fields={"ssn": "id_number"})
+    assert local.run()["entities"] == 2
+
+
+@pytest.mark.parametrize("written", ["'7100000000599", '="7100000000599"', "'7100000000599'"])
+def test_i16_an_exports_guard_is_no_part_of_an_identifier(project, written):
+    project.records([{"id": "'0071", "user_id": written, "phone": "'+1 202 555 0143"}], "crm", ["user_id", "phone"])
+    project.events([{"user_id": "7100000000599", "cookie": "c"}])
+    project.run()
+    assert project.groups() == sets("'0071 7100000000599 +12025550143 c")
+    assert project.json("lookup", f"user_id:{written}")["pid"] == project.pids()["cookie:c"]
+
+
+def test_an_erasure_in_the_first_spelling_still_holds(local):
+    """Version 0.1.0 hashed a phone without its extension, and an ID with its apostrophe."""
+    rows = [{"id": "a", "user_id": "'0071", "phone": "202-555-0143 x12"}, {"id": "b"}]
+    local.records(rows[1:], identifiers=["user_id", "phone"])
+    local.run()
+    keys = [("user_id", "'0071"), ("phone", "+12025550143")]
+    marks = {Erased.of(local.store, {}).mark(digest_of(key)): False for key in keys}
+    config, frame = (
+        load_config(local.config_file),
+        pl.DataFrame({":user_id": ["'0071", None], ":phone": [None, rows[0]["phone"]]}),
+    )
+    for version, kept in ((1, 0), (2, 2)):
+        erased = Erased.of(local.store, marks, [Spelling("US", {}, version)])
+        assert erased.sightings(config, {"user_id": "user_id", "phone": "phone"}, frame).height == kept
+        assert (erased.sharing_as_written(config, ("user_id", "0071"), "'0071") is None) == bool(kept)

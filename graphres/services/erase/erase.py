@@ -19,7 +19,7 @@ from graphres.ledger import CachedLedger, Journal, Ledger
 from graphres.ledger.writer import Busy, amending, forget_spare_files, writing
 from graphres.model.journal import MOVE, WRITES, Key
 from graphres.model.keys import digest_of
-from graphres.model.manifest import ERASING, SERVERS
+from graphres.model.manifest import ERASING, SERVERS, Spelling
 from graphres.pipeline.commit import Publication
 from graphres.publish.graph import graph_snapshot
 from graphres.publish.outputs import Outputs
@@ -104,7 +104,8 @@ def _clean_everything(config: Config, ledger: Ledger) -> None:
     store = ledger.path
     with Journal(store) as journal:
         journal.scrub()
-        erasures, erased = journal.entries("erasure"), Erased.of(store, journal.marks())
+        spelling = Spelling.of(ledger.manifest.settings, ledger.manifest.spelling_version)
+        erasures, erased = journal.entries("erasure"), Erased.of(store, journal.marks(), [spelling])
         pids = pl.Series(journal.erased_pids(), dtype=pl.String)
     with open_engine("embedded", store) as embedded, Outputs.of(config) as outputs:
         if erasures and erasures[-1].position > ledger.manifest.erased:

@@ -4,6 +4,7 @@ It finds them by what each table's declaration in `model.schema` says of its col
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from graphres.model.keys import digests
 from graphres.model.manifest import Layout, Manifest, Part, State
 from graphres.model.matching import Model
 from graphres.model.schema import Personal, Table, stored
+from graphres.normalise.address_parts import address_cells
 from graphres.normalise.identifiers import normalise
 from graphres.pipeline.regroup import regroup
 from graphres.publish.blend import Blender
@@ -202,11 +204,11 @@ def _identifiers_in(state: State, source: str, rows: pl.LazyFrame) -> Iterator[t
     config, present = Config.from_manifest(state.settings), rows.collect_schema()
     settings = config.sources.get(source)
     columns = settings.identifiers if isinstance(settings, RecordsSource) else state.sources[source].columns
-    for column, kind in columns.items():
-        if kind and stored(column) in present:
-            raw = rows.select(pl.col(stored(column)).unique()).collect().to_series()
-            found = normalise(raw, kind, config.normalising_only(kind), config.region)
-            yield digests(kind, found["value"].drop_nulls()), found["raw"]
+    named = [(column, kind) for column, kind in columns.items() if kind and stored(column) in present]
+    cells = ((rows.select(pl.col(stored(column)).unique()).collect().to_series(), kind) for column, kind in named)
+    for raw, kind in chain(cells, address_cells(config, columns, rows)):
+        found = normalise(raw, kind, config.normalising_only(kind), config.region)
+        yield digests(kind, found["value"].drop_nulls()), found["raw"]
 
 
 def _text_features(texts: pl.Series) -> pl.Series:

@@ -125,7 +125,9 @@ def _as_written(field: MatchField, source: str, record: dict[str, Any]) -> str |
 
 def _were_compared(ledger: Ledger, scorer: Scorer, type_name: str, ends: dict[str, int]) -> bool:
     """Test whether the last run scored this pair of records: it kept their score, or its blocking finds them."""
-    if ledger.scan(schema.scores(type_name)).filter(**ends).collect().height:
+    if any(
+        ledger.scan(table(type_name)).filter(**ends).collect().height for table in (schema.scores, schema.weak_scores)
+    ):
         return True
     if scorer.is_local:
         return scorer.candidates(pl.Series([ends["src"]])).filter(**ends).height > 0

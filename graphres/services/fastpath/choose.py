@@ -13,7 +13,7 @@ from graphres.matching.weigh import NO_EVIDENCE
 from graphres.model import tiers
 from graphres.model.graph import ENDS
 from graphres.model.journal import Key
-from graphres.services.fastpath.contest import Contest, anchors_among, can_merge
+from graphres.services.fastpath.contest import Contest, anchors_among, can_merge, firmly_linked
 from graphres.services.fastpath.known import RECORD, Edge, KnownMembers, Links, Member, link_tier
 
 MAX_COMPARED = 50  # records of one entity
@@ -61,7 +61,7 @@ class Choice:
         neighbours = [edge.b for edges in linked.values() for edge in edges if edge.b.pruned in (None, "shared")]
         pids = {one.pid or one.pruned for one in (*seeds, *neighbours)} - {None}
         if pruned or pids - {offer.pid for offer in self.offers[:1]}:
-            self.contest = Contest([*filter(None, [self.record]), *seeds], self._edges_of, pruned)
+            self.contest = Contest([*filter(None, [self.record]), *seeds], self._edges_of, pruned, self.known.opposed)
             self.offers = self._offers(matched, self._identifiers_beside_row(self.contest))
 
     def claims(self, pid: str) -> list[Key]:
@@ -143,6 +143,8 @@ class Choice:
             for member, score in scores if self.links else []:
                 if score < cut or margin >= 0:
                     self._add_edge(record, member, tiers.AGAINST if score < cut else tiers.SCORED)
+            if not ruled and self._is_only_weakly_joined_to_a_stranger(record, compared, identifiers):
+                return None
             evidence += [(tiers.MUST, "a rule")] * bool(ruled)
             evidence += [(tiers.SCORED, "its fields")] * (margin >= 0 and any(score >= cut for _, score in scores))
         for one in identifiers:
@@ -154,6 +156,20 @@ class Choice:
         tier, by = min(evidence)
         home = next(filter(None, (member.household_pid for member in members)), None)
         return Offer(tier, -margin, pid, by, home, mean)
+
+    def _is_only_weakly_joined_to_a_stranger(
+        self, record: Member, entity: list[Member], identifiers: list[Member]
+    ) -> bool:
+        """Test whether the next run would part the row from all of an entity's records, though it has their email.
+
+        It would if that email came to them only through a cookie or the like, and one of them is someone else.
+        """
+        unlike = [one for one in entity if self._scores[one.key] < self.config.cut]
+        if len(unlike) < len(entity) or not self.known.opposed(record, unlike):
+            return False
+        seeds = [one for one in identifiers if one.is_firm and not one.pruned]
+        firm = firmly_linked(seeds, lambda member: self.known.edges(member, self.links, record))
+        return {one.key for one in firm}.isdisjoint(one.key for one in entity)
 
     def _score(self, members: list[Member]) -> None:
         members = [member for member in members if member.key not in self._scores]

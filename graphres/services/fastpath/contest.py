@@ -40,13 +40,23 @@ def can_merge(mine: Counter[Traits], theirs: Counter[Traits]) -> bool:
 
 
 class Contest:
-    """The clusters around `seeds`. `edges_of` gives a member's evidence; `pruned`, the seeds that link nothing."""
+    """The clusters around `seeds`. `edges_of` gives a member's evidence; `pruned`, the seeds that link nothing.
 
-    def __init__(self, seeds: list[Member], edges_of: Callable[[Member], list[Edge]], pruned: Mapping[Key, str]):
+    `opposed` gives those of some records that no weak identifier may join with another.
+    """
+
+    def __init__(
+        self,
+        seeds: list[Member],
+        edges_of: Callable[[Member], list[Edge]],
+        pruned: Mapping[Key, str],
+        opposed: Callable[[Member, list[Member]], list[Member]],
+    ):
         self.pruned = dict(pruned)
         self._members, edges = _explore(seeds, edges_of, pruned)
         self._on_border = {edge.a.key for edge in edges if edge.b.key not in self._members and edge.b.is_firm}
         edges = [edge for edge in edges if edge.b.key in self._members]
+        edges += _scores_against(list(self._members.values()), edges, opposed)
         self.clusters = _cluster([member for key, member in self._members.items() if key not in pruned], edges)
         held = {member.key for edge in edges if edge.tier == tiers.MUST for member in (edge.a, edge.b)}
         disowned = {
@@ -108,6 +118,27 @@ def _explore(
             if other.key in seen and member.key not in pruned and other.key not in pruned:
                 edges.append(edge)
     return members, edges
+
+
+def _scores_against(
+    members: list[Member], edges: list[Edge], opposed: Callable[[Member, list[Member]], list[Member]]
+) -> list[Edge]:
+    """Return the edges against that a run would add between records of different entities, which have none yet."""
+    records, known = [one for one in members if one.features is not None], {(edge.a.key, edge.b.key) for edge in edges}
+    found = []
+    for place, one in enumerate(records):
+        others = [other for other in records[:place] if other.pid != one.pid and (one.key, other.key) not in known]
+        found += [Edge(one, other, tiers.AGAINST, 0) for other in opposed(one, others)]
+    return found
+
+
+def firmly_linked(seeds: list[Member], edges_of: Callable[[Member], list[Edge]]) -> list[Member]:
+    """Return the members that the seeds reach without any weak identifier, up to MAX_CLUSTERED."""
+
+    def firm_edges(member: Member) -> list[Edge]:
+        return [edge for edge in edges_of(member) if 0 < edge.tier < tiers.WEAK]
+
+    return list(_explore(seeds, firm_edges, {})[0].values())
 
 
 def _cluster(members: list[Member], edges: list[Edge]) -> dict[Key, Cluster]:

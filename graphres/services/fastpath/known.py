@@ -14,6 +14,7 @@ from graphres.ledger import Ledger
 from graphres.matching.blocking import ALL_PAIRS_BELOW, MAX_BLOCK
 from graphres.matching.compare import Features
 from graphres.matching.rows import Block, Index, worth_comparing
+from graphres.matching.weigh import NO_EVIDENCE, against_weak_link
 from graphres.model import schema, tiers
 from graphres.model.graph import ENDS, LINKS, Graph
 from graphres.model.journal import Key
@@ -220,6 +221,16 @@ class KnownMembers:
         return list(
             scorer.weigh(self.features(record), [*map(self.features, others)]).evidence(scorer.batch.cut).tolist()
         )
+
+    def opposed(self, record: Member, others: list[Member]) -> list[Member]:
+        """Return those of some records that a run would not let a weak identifier join with this one."""
+        others = [other for other in others if other.features is not None and record.can_match(other)]
+        if not others or record.features is None:
+            return []
+        scorer = self.scorers[record.traits.type]
+        weighed = scorer.weigh(self.features(record), [*map(self.features, others)])
+        scores = against_weak_link(scorer.batch.model, weighed, self._cut)
+        return [other for other, score in zip(others, scores, strict=True) if score != NO_EVIDENCE]
 
     def candidates(self, record: Member) -> list[Member]:
         """Return the records that a run would compare this one with."""

@@ -13,10 +13,19 @@ from graphres.core.errors import Gone, GraphresError, suggestion
 from graphres.core.scalar import trimmed
 from graphres.model.journal import Key
 from graphres.model.schema import stored
+from graphres.normalise.address_parts import (
+    addresses_in,
+    is_address,
+    is_part_alone,
+    named_columns,
+    row_with_whole_addresses,
+)
+from graphres.normalise.cells import listed
 from graphres.normalise.identifiers import MAX_ID_CHARS, normalise_cell, without_items
 from graphres.normalise.times import UnclearOrder, parse_times
 from graphres.sources.erased import Erased
 from graphres.sources.nested import flattened
+from graphres.sources.rows import identifier_columns
 
 MAX_VALUE_CHARS = 10_000
 
@@ -24,8 +33,8 @@ MAX_VALUE_CHARS = 10_000
 class Identifier(NamedTuple):
     """A valid identifier in a row."""
 
-    column: str  # as `stored` names it
-    text: str  # its item of that cell, as it is written
+    column: str  # as `stored` names it; of an address, the street's
+    text: str  # its item of that cell as it is written, or the whole address
     key: Key
 
 
@@ -70,7 +79,13 @@ def record_row(config: Config, source: RecordsSource, columns: list[str], given:
 def sighting_row(config: Config, source: LinksSource, given: Mapping[str, Any]) -> InputRow:
     """Check a sighting. As in a file, columns that the source does not name are dropped. With no time, it is now."""
     others = source.consent.column if source.consent else None, source.time
-    values = _values(given, [*source.identifiers, *filter(None, others)], strict=False)
+    kept = [*source.identifiers, *filter(None, others)]
+    parts = identifier_columns(config, source.identifiers, [*map(stored, flattened(given))])
+    columns = [*(column[1:] for column in parts), *named_columns(config, source.identifiers), *kept]
+    named = {folded(column): column for column in columns}  # the settings' spelling outranks the row's
+    values = _values(given, [*named.values(), *kept], strict=False)
+    values = row_with_whole_addresses(config, source.identifiers, values)
+    values = {column: cell for column, cell in values.items() if column[1:] in kept}
     if not any(stored(column) in values for column in source.identifiers):
         raise GraphresError(f"The row has none of the source's identifiers: {', '.join(source.identifiers)}.")
     time = source.time and (_time(source, values) or datetime.now(UTC).replace(tzinfo=None).isoformat())
@@ -80,11 +95,13 @@ def sighting_row(config: Config, source: LinksSource, given: Mapping[str, Any]) 
 
 def identifiers_in(config: Config, columns: Mapping[str, str], values: Mapping[str, str]) -> list[Identifier]:
     """Return the valid identifiers among a row's values."""
+    cells = row_with_whole_addresses(config, columns, values)
+    streets = {address.key: address.street for address in addresses_in(config, columns, values)}
     return [
-        Identifier(stored(column), text, (kind, value))
+        Identifier(stored(streets.get(column, column)), text, (kind, value))
         for column, kind in columns.items()
-        if stored(column) in values
-        for text, value in normalise_cell(values[stored(column)], kind, config.types[kind], config.region).items()
+        if stored(column) in cells and not is_part_alone(config, column, kind)
+        for text, value in normalise_cell(cells[stored(column)], kind, config.types[kind], config.region).items()
     ]
 
 
@@ -93,7 +110,8 @@ def without_identifiers(config: Config, values: Mapping[str, str], unwanted: lis
     cells: dict[str, str | None] = dict(values)
     for column, kind in {one.column: one.key[0] for one in unwanted}.items():
         items = {one.text for one in unwanted if one.column == column}
-        cells[column] = without_items(values[column], items, kind, config.types[kind])
+        is_whole_cell = is_address(config, kind) and listed(values[column]) is None  # with parts from others
+        cells[column] = None if is_whole_cell else without_items(values[column], items, kind, config.types[kind])
     return {column: cell for column, cell in cells.items() if cell is not None}
 
 

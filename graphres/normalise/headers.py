@@ -1,4 +1,4 @@
-"""What a column's name hints that it holds, in any of the languages of `normalise/data/languages/`."""
+"""What a column's name hints that it holds, in any of the languages of `data/languages/`."""
 
 import re
 from functools import cache
@@ -20,7 +20,8 @@ def header_words(name: str) -> str:
 def hints_in(name: str) -> set[str]:
     """Return the keys of the `headers` lists that have a phrase of this name.
 
-    A phrase inside a longer one that is also found does not count, so "first name" does not hint at "name".
+    A phrase inside a longer one that is also found does not count, so "first name" does not hint at "name". A town is
+    given as a "place".
     """
     spaced, found = f" {header_words(name)} ", list[tuple[str, str]]()
     squeezed, is_unspaced = spaced.replace(" ", ""), bool(_UNSPACED.search(name))
@@ -33,7 +34,7 @@ def hints_in(name: str) -> set[str]:
         else:
             is_found = f" {phrase} " in spaced or joined == squeezed or (len(joined) >= LONG and joined in squeezed)
         if is_found:
-            found.append((hint, joined))
+            found.append(("place" if hint == "town" else hint, joined))
     return {hint for hint, phrase in found if not any(phrase in other != phrase for _, other in found)}
 
 
