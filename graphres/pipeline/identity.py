@@ -6,9 +6,9 @@ from typing import Self
 import polars as pl
 
 from graphres.config import Config, RecordsSource
-from graphres.matching.headers import hints_in
 from graphres.model.matching import Model
 from graphres.model.schema import stored, stored_column
+from graphres.normalise.headers import hints_in
 from graphres.normalise.identifiers import normalise
 from graphres.normalise.placeholders import is_filler
 from graphres.normalise.text import words
