@@ -1,15 +1,17 @@
 """What a run takes from the journal."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
+from graphres.core.scalar import SingleValue
 from graphres.ledger.decisions import Decision, read_decisions
 from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
 from graphres.model.journal import WRITES, Entry, Key
+from graphres.normalise.spreadsheets import GUARDS, unguarded
 
 _ENDS = dict.fromkeys(("a_source", "a_id", "b_source", "b_id"), pl.String)
 PAIRS = {"position": pl.Int64, "same": pl.Boolean, **_ENDS}
@@ -40,13 +42,16 @@ class Inbox:
                 journal.marks(),
             )
 
-    def with_todays_names(self, names: dict[str, str]) -> Self:
-        """Return the inbox with each former name of a source replaced by today's, as `names` maps them."""
-        if not names:
-            return self
+    def with_todays_names(self, names: dict[str, str], identifier_types: Container[str]) -> Self:
+        """Return the inbox with each former name of a source replaced by today's, as `names` maps them.
+
+        An identifier that format 1 kept with a spreadsheet's guard, such as '0071, loses it.
+        """
 
         def key(member: Key) -> Key:
-            return names.get(member[0], member[0]), member[1]
+            source, value = member
+            is_guarded = source in identifier_types and value.startswith(GUARDS)
+            return names.get(source, source), unguarded(SingleValue(value)).value if is_guarded else value
 
         def entry(write: Entry) -> Entry:
             source, claims = write.body["source"], [list(key(claim)) for claim in write.body["claims"]]

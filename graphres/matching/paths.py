@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from graphres.core.components import joined_heads
 from graphres.core.frames import places_in
 from graphres.matching.related import pairs_around
-from graphres.model.graph import EDGE, ENDS, NO_PAIRS
+from graphres.model.graph import ENDS, NO_PAIRS
 
-PATH_EDGES = {**EDGE, "weak": pl.Boolean}  # `weak` is true of a link with a weak identifier at either end
 MAX_COMPARED = 100  # records, up to which each two of them are compared
 MAX_OF_A_PIECE = 10  # records that stand for their piece in those comparisons
 
@@ -21,7 +20,7 @@ Numbers = NDArray[np.int64]
 
 
 class Paths:
-    """The pieces and components of a graph of PATH_EDGES."""
+    """The pieces and components of (src, dst, weak) edges. A link is `weak` if an identifier at either end is."""
 
     def __init__(self, edges: pl.DataFrame) -> None:
         ends = pl.concat([edges["src"], edges["dst"]]).to_frame("vid")
@@ -32,28 +31,35 @@ class Paths:
         self._weak_links = self._piece[a[is_weak]], self._piece[b[is_weak]]  # between pieces
         self._component = joined_heads(self._vertices.height, *self._weak_links)  # of each piece
 
-    def weakly_joined(self, records: pl.Series) -> pl.DataFrame:
-        """Return the (src, dst) pairs of these records that only weak identifiers connect."""
-        members = self._placed(records).sort("end").filter(pl.int_range(pl.len()).over("piece") < MAX_OF_A_PIECE)
-        members = members.filter(pl.col("piece").n_unique().over("component") > 1)
-        pairs, pieces = self._pairs(members, MAX_COMPARED), members.select("end", "piece")
+    def weakly_joined(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Return the (src, dst) pairs of these (vid, has_name) records that only weak identifiers connect.
+
+        In a crowded component, one named record of each piece is also paired as if there were no others. So neither
+        nameless records between two people, nor a person's many records, keep them from being compared.
+        """
+        members = self._placed(records).filter(pl.col("piece").n_unique().over("component") > 1)
+        members = members.sort("has_name", "end", descending=[True, False])
+        members = members.filter(pl.int_range(pl.len()).over("piece") < MAX_OF_A_PIECE)
+        firsts = members.filter("has_name", pl.col("piece").is_first_distinct(), _is_crowded(MAX_COMPARED))
+        pairs = pl.concat(self._pairs(rows, MAX_COMPARED) for rows in (members, firsts)).unique()
+        pieces = members.select("end", "piece")
         pairs = pairs.join(pieces, left_on="src", right_on="end").join(pieces, left_on="dst", right_on="end")
         return pairs.filter(pl.col("piece") != pl.col("piece_right")).select(ENDS)
 
     def connected(self, records: pl.Series, most: int) -> pl.DataFrame:
         """Return the (src, dst) pairs of these records that any path connects, in groups of up to `most`."""
-        return self._pairs(self._placed(records), most)
+        return self._pairs(self._placed(records.to_frame("vid")), most)
 
-    def _placed(self, records: pl.Series) -> pl.DataFrame:
-        """Return (end, piece, component) for each of these records that has an edge."""
-        places = places_in(self._vertices, records.to_frame("vid"))
+    def _placed(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Return those of these records that have an edge, with `end` for `vid`, and their `piece` and `component`."""
+        places = places_in(self._vertices, records.select("vid"))
         pieces = self._piece[places.drop_nulls().to_numpy()]
-        ends = records.filter(places.is_not_null())
-        return pl.DataFrame({"end": ends, "piece": pieces, "component": self._component[pieces]})
+        linked = records.filter(places.is_not_null()).rename({"vid": "end"})
+        return linked.with_columns(piece=pieces, component=self._component[pieces])
 
     def _pairs(self, members: pl.DataFrame, most: int) -> pl.DataFrame:
         """Pair the records of each component. If it has over `most`, pair those of each of its `_neighbourhoods`."""
-        crowded = members.filter(pl.len().over("component") > most)
+        crowded = members.filter(_is_crowded(most))
         groups = [members.select("end", centre="component")]
         if crowded.height:
             groups += [crowded.join(near, on="piece") for near in self._neighbourhoods(crowded["piece"].to_numpy())]
@@ -76,3 +82,7 @@ class Paths:
         )
         groupings = (pieces, pieces), (near, far), (near, stretch[far])
         return [pl.DataFrame({"piece": piece, "centre": centre}).unique() for piece, centre in groupings]
+
+
+def _is_crowded(most: int) -> pl.Expr:
+    return pl.len().over("component") > most

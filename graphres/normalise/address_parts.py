@@ -29,6 +29,7 @@ PLUS = " + "  # between the columns of an address in `identifiers`
 Role = Literal["street", "house_number", "number", "line", "unit", "town", "postcode", "place"]
 Part = tuple[Role, str]  # and its column
 _HINTED: tuple[Role, ...] = ("town", "postcode", "unit", "house_number", "place")  # the first found in a header counts
+_LOCATING: tuple[Role, ...] = ("town", "postcode")
 _WORDS = word_lists("addresses")["headers"]
 
 
@@ -71,11 +72,18 @@ class Address:
             whole = _after_street(whole, line)
         for unit in _texts(cells, parts, "unit"):
             whole = _with_unit(whole, unit)
-        is_located = ~_first(_texts(cells, self.named, "town", "postcode"), blank).is_null()
-        whole = _with_place(whole, where(~is_located, _first(_texts(cells, self.found, "town", "postcode"), blank)))
-        for place in _texts(cells, self.named, "town", "place", "postcode"):
+        for place in self._places(cells, blank):
             whole = _with_place(whole, place)
         return where(_is_blank(street) | street.str.starts_with("["), street, whole)
+
+    def _places(self, cells: Mapping[str, EagerValues], blank: EagerValues) -> list[EagerValues]:
+        """Return the town, the state and the postcode. Towns share names, so a town alone does not suffice.
+
+        A state that `identifiers` does not name counts only in a row with no postcode, which would imply it.
+        """
+        town, postcode = (_first(_texts(cells, (*self.named, *self.found), role), blank) for role in _LOCATING)
+        state = where(postcode.is_null(), _first(_texts(cells, self.found, "place"), blank))
+        return [town, *_texts(cells, self.named, "town", "place"), state, _usual_postcode(postcode)]
 
 
 def addresses_in(config: Config, identifiers: Mapping[str, str], columns: Collection[str]) -> tuple[Address, ...]:
@@ -109,9 +117,8 @@ def is_part_alone(config: Config, key: str, type_name: str) -> bool:
 def with_whole_addresses(config: Config, identifiers: Mapping[str, str], rows: pl.DataFrame) -> pl.DataFrame:
     """Put each whole address in the column of its key in `identifiers`, and blank the keys that are only its parts."""
     addresses = addresses_in(config, identifiers, rows.columns)
-    parts = {column for one in addresses for _, column in one.named if identifiers.get(column) == one.type}
     wholes = {stored(one.key): one.in_rows(rows) for one in addresses}
-    return rows.with_columns(**dict.fromkeys(map(stored, parts), pl.lit(None, pl.String)) | wholes)
+    return rows.with_columns(**dict.fromkeys(_mere_parts(addresses, identifiers), pl.lit(None, pl.String)) | wholes)
 
 
 def row_with_whole_addresses(
@@ -119,9 +126,7 @@ def row_with_whole_addresses(
 ) -> dict[str, str]:
     """Return what `with_whole_addresses` does, for one row that has no blank cells."""
     addresses = addresses_in(config, identifiers, values)
-    parts = {
-        stored(column): None for one in addresses for _, column in one.named if identifiers.get(column) == one.type
-    }
+    parts = dict.fromkeys(_mere_parts(addresses, identifiers))
     cells = {**values, **parts, **{stored(one.key): one.in_row(values) for one in addresses}}
     return {column: cell for column, cell in cells.items() if cell is not None}
 
@@ -137,6 +142,11 @@ def address_cells(
             yield address.in_rows(rows.select(parts).collect()), address.type
 
 
+def _mere_parts(addresses: Iterable[Address], identifiers: Mapping[str, str]) -> list[str]:
+    """Return the `stored` columns that `identifiers` gives an address type, and that only complete a street."""
+    return [stored(column) for one in addresses for _, column in one.named if identifiers.get(column) == one.type]
+
+
 def _is_blank(text: EagerValues) -> EagerValues:
     return is_placeholder(text) | is_filler_in_any_language(text)
 
@@ -149,6 +159,14 @@ def _texts(cells: Mapping[str, EagerValues], parts: Iterable[Part], *roles: Role
 
 def _first(texts: list[EagerValues], otherwise: EagerValues) -> EagerValues:
     return reduce(lambda later, text: text.fill_null(later), reversed(texts), otherwise)
+
+
+def _usual_postcode(text: EagerValues) -> EagerValues:
+    """Write "02110-1234" as "02110", and "SW1A1AA" and "1012AB" with their spaces."""
+    text = text.str.replace(r"^(\d{5})[- ]?\d{4}$", "$1")
+    return text.str.replace(r"(?i)^([a-z]\w{1,3}?)(\d[a-z]\w)$", "$1 $2").str.replace(
+        r"(?i)^(\d{4})([a-z]{2})$", "$1 $2"
+    )
 
 
 def _has_phrase(text: EagerValues, phrase: EagerValues) -> EagerValues:
@@ -208,7 +226,7 @@ def _addresses(
         elif key in streets:
             parts = [column for column in single if single[column] == kind and column not in streets]
             named = _parts_among(key, parts, is_only_street=len(streets) == 1)
-            found = tuple(part for part in _parts_among(key, others, is_only_street=False) if part[0] != "place")
+            found = _parts_among(key, others, is_only_street=False)
             addresses.append(Address(key, kind, key, named, found, is_number_first))
     return tuple(addresses)
 

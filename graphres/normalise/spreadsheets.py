@@ -6,6 +6,7 @@ from graphres.core.scalar import EagerValues, Values, change_where, where
 from graphres.normalise.word_lists import word_lists
 
 SCIENTIFIC = r"[+-]?[0-9](?:[.,][0-9]+[eE]\+?|[eE]\+)[0-9]{1,3}"  # not "12e45678" or "1e5", which are hexadecimal
+GUARDS = ("'", '="')  # by which a value may start
 _EXACT_DIGITS = 15  # that floating point keeps
 # In every language, most errors look like #REF!, #¿NOMBRE?, #DIV/0! or #N/D. A column that is too narrow shows ####.
 _ERROR = rf"^(?:#[^0-9]{{2,24}}(?:/0)?[!?]|#[^0-9]/[^0-9]|{'|'.join(word_lists('placeholders')['errors'])})$"
@@ -30,5 +31,5 @@ def is_rounded(text: EagerValues) -> EagerValues:
 
 def unguarded(text: EagerValues) -> EagerValues:
     """Return 0071 for '0071, '0071' and ="0071", by which an export stops a spreadsheet from making it a number."""
-    is_guarded = text.str.starts_with("'") | text.str.starts_with('="')
+    is_guarded = text.str.starts_with(GUARDS[0]) | text.str.starts_with(GUARDS[1])
     return change_where(is_guarded, text, lambda rest: rest.str.replace(r"""^'\s*(.*?)'?$|^="(.*)"$""", "${1}${2}"))

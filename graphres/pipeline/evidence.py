@@ -46,7 +46,8 @@ def build_evidence(
     model = matched.model
     matches, by_identifier, by_rule = run.each(_overrule, model, matched.scores, matched.sharing, members.given, labels)
     placeholders, rules, skipped = run.each(_find_placeholders_and_musts, by_identifier, by_rule)
-    matches, rules = check_paths(run, matched, members.links, placeholders, matches, rules)
+    merges = with_decisions(NO_PAIRS.with_columns(same=True), decisions, members.named).filter("same").select(ENDS)
+    matches, rules = check_paths(run, matched, members.links, placeholders, matches, rules, merges)
     rules = run.each(_add_decisions, rules, decisions, members.named)
     notices = [notice for (number, _), count in skipped.items() for notice in left_out(run.config, number, count)]
     return Evidence(members.rows, placeholders, members.links, matches, rules), notices

@@ -8,6 +8,7 @@ import polars as pl
 from graphres.config import Config, RecordsSource
 from graphres.model.matching import Model
 from graphres.model.schema import stored, stored_column
+from graphres.normalise.address_parts import is_part_alone
 from graphres.normalise.headers import hints_in
 from graphres.normalise.identifiers import normalise
 from graphres.normalise.placeholders import is_filler
@@ -38,7 +39,8 @@ class IdentifyingColumns:
         names = {one.name for field, one in compared if one.kind in _NAME_KINDS or field.is_title}
         names = names or {column for column in columns if hints_in(column) & {*_NAME_KINDS, "name"}}
         personal = {one.name for _, one in compared if one.kind in _PERSONAL_KINDS}
-        identifiers = {column: kind for column, kind in source.identifiers.items() if column in columns}
+        named = ((column, kind) for column, kind in source.identifiers.items() if column in columns)
+        identifiers = {column: kind for column, kind in named if not is_part_alone(config, column, kind)}
         content = [column for column in columns if column not in (source.time, source.id)]
         return cls(
             config, identifiers, sorted(names - {*identifiers}), sorted(personal - {*identifiers}), sorted(content)

@@ -1,7 +1,8 @@
 """Finds the new records that replace one which has just gone, so that its PID and its opt-out pass to them.
 
 A record's successor has the same ID in its renamed source. Or else it arrives in the run in which the other leaves,
-and has the same name and a personal value, such as an email, in common with it.
+and has the same name and a personal value, such as an email, in common with it. An identifier has a successor too, if
+the last run's normalisers spelt it in another way than today's do.
 """
 
 import polars as pl
@@ -13,6 +14,7 @@ from graphres.model.keys import digests
 from graphres.pipeline.identity import NAME, ROW, IdentifyingColumns
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.reading import RecordChanges
+from graphres.pipeline.respelling import respelt_identifiers
 from graphres.pipeline.task import Run, Task
 
 MAX_ALIKE = 10  # departed records that share a key
@@ -22,12 +24,12 @@ _KEYS = {"source": pl.String, "id": pl.String, "key": pl.String}
 
 
 def find_successors(run: Run, inputs: Inputs, changes: dict[str, RecordChanges]) -> pl.DataFrame:
-    """Return SUCCESSORS: each such record, with what the last run had for the one that it replaces."""
+    """Return SUCCESSORS: each such member, with what the last run had for the one that it replaces."""
     found, members = [pl.DataFrame(schema=SUCCESSORS)], run.before.scan(schema.MEMBERS)
     for name, old in inputs.renamed.items():
         rows = members.filter(source=old).select("id", *_INHERITED).collect()
         found.append(rows.with_columns(digest=digests(name, rows["id"])).select(*SUCCESSORS))
-    replacements = _replacements(run, inputs, changes)
+    replacements = pl.concat([_replacements(run, inputs, changes), respelt_identifiers(run.last)])
     if replacements.height:
         were = members.filter(among("id", replacements["id"])).select("source", "id", *_INHERITED).collect()
         pairs = replacements.join(were, on=["source", "id"]).filter(pl.col("pid").n_unique().over("digest") == 1)

@@ -24,7 +24,8 @@ def member_key(ledger: Ledger, ref: str) -> tuple[str, str]:
     source, _, value = map(trimmed, ref.partition(":"))
     state = ledger.manifest.sources.get(source)
     if state is None or state.kind != "records":
-        value = normalise_one(value, source, ledger.config().normalising_only(source), ledger.config().region) or value
+        config, version = ledger.config(), ledger.manifest.spelling_version
+        value = normalise_one(value, source, config.normalising_only(source), config.region, version) or value
     return source, value
 
 

@@ -83,11 +83,8 @@ class Erased:
             return rows
         is_erased_row, blanks = among("id", self._erased_ids(name, rows["id"])), list[pl.Expr]()
         for address in addresses_in(config, source.identifiers, rows.columns):
-            if (
-                address.type not in config.household_types
-                and len(address.columns) > 1
-                and stored(address.street) in rows
-            ):
+            is_made_of_parts = len(address.columns) > 1 and stored(address.street) in rows
+            if is_made_of_parts and address.type not in config.household_types:
                 whole = address.in_rows(rows).to_frame()
                 found = self._erased_in(config, whole, address.key, address.type)
                 own, shared = whole.select(own=found.own, shared=found.shared)

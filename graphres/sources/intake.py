@@ -13,7 +13,7 @@ from graphres.model.graph import TIME
 from graphres.model.journal import Entry, written_rows
 from graphres.model.manifest import FileRead, SourceState
 from graphres.model.schema import stored
-from graphres.normalise.address_parts import named_columns
+from graphres.normalise.address_parts import is_address, named_columns
 from graphres.sources import growth
 from graphres.sources.delimited import LINE
 from graphres.sources.deliveries import Delivery
@@ -63,9 +63,12 @@ class Intake:
         meeting = self.compared or self.key
         self.table = schema.sightings(name, [column for column in meeting if column not in _TIMES] or meeting)
 
-        # Files whose times were read in another order of day and month, and must be read again.
+        # Files that must be read afresh: day and month were in another order, or an address may have had other parts.
+        is_misread = before.date_order not in (None, source.date_order)
+        if before.files and now.settings != before.settings:
+            is_misread |= any(is_address(config, kind) for kind in source.identifiers.values())
         outgrown = {content for content, one in before.read.items() if one.grew_into}
-        misread = {file.content for file in files if before.date_order not in (None, source.date_order)} - outgrown
+        misread = {file.content for file in files if is_misread} - outgrown
         misread = growth.with_shorter_selves(before.read, misread)
         self.misread = sorted(content + end for content in misread for end in ("", growth.OPEN))
         self.replaced: list[str] = []  # the `content` of the open rows that a longer file shows to have been cut

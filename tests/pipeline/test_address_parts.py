@@ -6,6 +6,8 @@ from project import sets
 
 import graphres
 from graphres.config import Config
+from graphres.ledger import Ledger
+from graphres.model import schema
 from graphres.normalise.address_parts import addresses_in, row_with_whole_addresses, with_whole_addresses
 
 ROWS = [
@@ -78,6 +80,25 @@ def test_an_erased_persons_address_does_not_stay_behind(local, identifiers):
     assert "address:100 main st boston" in local.pids()
 
 
+@pytest.mark.parametrize(
+    ("column", "values"), [("state", ["IL", "IL", "MA"]), ("zip", ["62701", "62701-1234", "01103"])]
+)
+def test_towns_of_one_name_are_told_apart(local, column, values):
+    home = {"street": "100 Main St", "city": "Springfield"}
+    set_up(local, FORMS[0], [{"id": key, **home, column: value} for key, value in zip("abc", values, strict=True)])
+    local.run()
+    assert local.groups("crm", "household_pid") == sets("a b", "c")
+
+
+def test_writing_out_the_parts_later_counts_no_sighting_twice(local):
+    local.write("orders.csv", [row | {"ts": "2026-05-01"} for row in ROWS])
+    for identifiers in FORMS[0], {"street + city": "address"}:
+        local.source("orders", kind="links", path="orders.csv", time="ts", identifiers={"id": "user_id", **identifiers})
+        local.run()
+    assert Ledger.open(local.store).table(schema.sightings("orders"))["count"].sum() == len(ROWS)
+    assert local.groups("user_id", "household_pid") == HOMES - sets("d e", "f") | sets("d e f")
+
+
 def test_a_town_alone_is_no_address(local):
     set_up(local, {"city": "address"}, [{"id": key, "city": "Salt Lake City"} for key in "ab"])
     local.records([{"id": key, "address": "New York"} for key in "cd"], name="shop", identifiers=["address"])
@@ -111,12 +132,15 @@ def test_a_hubs_parts_stay_out_of_the_golden_record(local):
         (
             "Straße",
             {"Straße": "Hauptstraße", "Hausnr.": "5", "PLZ": "10115", "Ort": "Berlin"},
-            ["5 Hauptstraße, Berlin"],
+            ["5 Hauptstraße, Berlin, 10115"],
         ),
         ("Lieferstraße", {"Lieferstraße": "Weg 5", "Lieferort": "Ulm", "Rechnungsort": "Bonn"}, ["Weg 5, Ulm"]),
         ("адрес", {"адрес": "Ленина 5", "квартира": "кв. 7", "город": "Омск"}, ["Ленина 5 unit 7, Омск"]),
         ("地址", {"地址": "学院路6号", "城市": "北京"}, ["学院路6号, 北京"]),
         ("street", {"street": "1 Elm St", "Zip/Postal Code": "02110", "state": "MA"}, ["1 Elm St, 02110"]),
+        ("street", {"street": "1 Elm St", "city": "Rye", "zip": "10580-1234"}, ["1 Elm St, Rye, 10580"]),
+        ("street", {"street": "1 Elm St", "city": "Rye", "state": "NH", "country": "US"}, ["1 Elm St, Rye, NH"]),
+        ("street", {"street": "1 High St", "postcode": "SW1A1AA"}, ["1 High St, SW1A 1AA"]),
         ("street", {"street": "1 Elm St", "city": None, "zip": "02110"}, ["1 Elm St, 02110"]),
         ("street", {"street": "1 Elm St", "birth_city": "Rye", "unit_price": "3", "no": "17"}, ["1 Elm St"]),
         ("street", {"street": "Elm St", "number": "17", "home_city": "Rye"}, ["17 Elm St, Rye"]),

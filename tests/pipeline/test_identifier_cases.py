@@ -1,5 +1,8 @@
 """Identifiers that are shared, fake or spelt two ways."""
 
+import json
+from functools import partial
+
 import polars as pl
 import pytest
 from project import sets
@@ -7,6 +10,7 @@ from project import sets
 from graphres.config import load_config
 from graphres.model.keys import digest_of
 from graphres.model.manifest import Spelling
+from graphres.normalise.identifiers import normalise
 from graphres.sources.erased import Erased
 
 LIBRARY = "cookie:library"
@@ -282,3 +286,34 @@ def test_an_erasure_in_the_first_spelling_still_holds(local):
         erased = Erased.of(local.store, marks, [Spelling("US", {}, version)])
         assert erased.sightings(config, {"user_id": "user_id", "phone": "phone"}, frame).height == kept
         assert (erased.sharing_as_written(config, ("user_id", "0071"), "'0071") is None) == bool(kept)
+
+
+def test_a_store_in_the_first_spelling_keeps_its_pids_opt_outs_and_decisions(local, monkeypatch):
+    rows = [
+        {"user_id": "'0071", "cookie": "c", "ok": "no", "street": "7 Oak Road", "city": "Rye"},
+        {"user_id": "'0072"},
+        {"user_id": "'0073"},
+        {"phone": "212-555-0177 x4"},
+    ]
+    local.records("a")
+    local.write("web.csv", [row | {"ts": "2026-05-01"} for row in rows])
+    types = {"user_id": "user_id", "cookie": "cookie", "phone": "phone", "street": "address"}
+    local.source("web", kind="links", path="web.csv", time="ts", consent="ok", identifiers=types)
+    with monkeypatch.context() as first_version:
+        first_version.setattr("graphres.sources.rows.normalise", partial(normalise, version=1))
+        first_version.setattr("graphres.sources.intake.table_with_whole_addresses", lambda *given: given[-1])
+        first_version.setattr("graphres.model.manifest.SPELLING_VERSION", 1)
+        first_version.setattr("graphres.pipeline.run.version", lambda _: "0.1.0")
+        local.run()
+    before, manifest = local.pids(), json.loads((local.store / "manifest.json").read_text())
+    manifest["sources"]["web"]["settings"] = "as 0.1.0 fingerprinted them"
+    (local.store / "manifest.json").write_text(json.dumps(manifest))
+    assert local.json("lookup", "user_id:'0071")["pid"] == before["user_id:'0071"]
+    local.decide("user_id:'0073", "crm:a", same=True)
+    local.run()
+    pids = local.pids()
+    assert [pids["user_id:0071"], pids["user_id:0072"]] == [before["user_id:'0071"], before["user_id:'0072"]]
+    assert pids["phone:+12125550177x4"] == before["phone:+12125550177"]
+    assert pids["user_id:0073"] == pids["crm:a"]
+    assert local.output("members").filter(id="0071")["consent"].to_list() == ["no"]
+    assert [ref for ref in pids if ref.startswith("address")] == ["address:7 oak rd rye"]

@@ -1,5 +1,6 @@
 """Records that only weak identifiers would join are compared first, and rules hold along any path."""
 
+from itertools import pairwise
 from zlib import crc32
 
 import pytest
@@ -148,6 +149,24 @@ def test_a_component_over_the_cap_is_compared_by_neighbourhoods(local, monkeypat
     assert local.groups("crm") == sets(*"abcdef")
 
 
+def test_nameless_records_do_not_join_the_strangers_of_a_large_component(local, monkeypatch):
+    monkeypatch.setattr(paths, "MAX_COMPARED", 3)
+    people = dict(zip("amnbopc", [ANN, {}, {}, BOB, {}, {}, {"name": "Mary Chen"}], strict=True))
+    set_up(local, people, [{"email": email(key), "cookie": pair[0]} for pair in pairwise(people) for key in pair])
+    local.run()
+    assert len({local.pids()[f"crm:{key}"] for key in "abc"}) == 3
+
+
+def test_a_rule_holds_across_a_stewards_merge(local):
+    people = {"a": ANN | {"ssn": "219-09-9999"}, "m": {}, "b": BOB | {"ssn": "457-55-5462"}}
+    set_up(local, people, [{"email": email(name), "user_id": "u"} for name in "mb"])
+    local.settings["rules"] = FORBID
+    local.run()
+    local.decide("crm:a", "crm:m", same=True)
+    local.run()
+    assert local.groups("crm") == sets("a m", "b")
+
+
 @pytest.mark.parametrize(("person", "is_joined"), [(BOB, False), (ANN, True), ({}, True)])
 def test_fastpath_joins_only_what_the_next_run_does(local, person, is_joined):
     set_up(local, {"a": ANN, "z": {"name": "Mary Chen"}})
@@ -160,8 +179,10 @@ def test_fastpath_joins_only_what_the_next_run_does(local, person, is_joined):
     assert local.pids()["crm:b"] == answer["pid"]
 
 
-def test_fastpath_gives_a_cookie_to_the_stranger_who_uses_it_most(local):
-    set_up(local, {"a": ANN, "b": BOB}, ON_ONE_COOKIE[:1])
+@pytest.mark.parametrize(("other", "rules"), [(BOB, []), (ANN, FORBID)])
+def test_fastpath_gives_a_cookie_to_the_stranger_who_uses_it_most(local, other, rules):
+    set_up(local, {"a": ANN | {"ssn": "219-09-9999"}, "b": other | {"ssn": "219-09-9919"}}, ON_ONE_COOKIE[:1])
+    local.settings["rules"] = rules
     local.run()
     pids, api = local.pids(), graphres.Project(local.config_file)
     assert {api.sight("web", ON_ONE_COOKIE[1])["pid"] for _ in range(2)} == {pids["crm:b"]}

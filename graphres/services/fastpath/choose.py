@@ -51,7 +51,7 @@ class Choice:
         near = self.known.candidates(self.record) if self.record else []
         self._score(near)
         matched = {member.pid for member in near if self._scores.get(member.key, NO_EVIDENCE) >= self.config.cut}
-        matched |= {member.pid for member, same in self._ruled(near) if same}
+        matched |= {member.pid for member, same in self._ruled(self.record, near) if same}
         self.offers = self._offers(matched, self.identifiers)
 
         keys = [key for key in self.links if not (self.record and key == self.record.key)]
@@ -61,7 +61,7 @@ class Choice:
         neighbours = [edge.b for edges in linked.values() for edge in edges if edge.b.pruned in (None, "shared")]
         pids = {one.pid or one.pruned for one in (*seeds, *neighbours)} - {None}
         if pruned or pids - {offer.pid for offer in self.offers[:1]}:
-            self.contest = Contest([*filter(None, [self.record]), *seeds], self._edges_of, pruned, self.known.opposed)
+            self.contest = Contest([*filter(None, [self.record]), *seeds], self._edges_of, pruned, self._opposed)
             self.offers = self._offers(matched, self._identifiers_beside_row(self.contest))
 
     def claims(self, pid: str) -> list[Key]:
@@ -131,7 +131,7 @@ class Choice:
         if record and record.features:
             compared = [member for member in members if member.features is not None][:MAX_COMPARED]
             self._score(compared)
-            ruled = self._ruled(compared)
+            ruled = self._ruled(record, compared)
             for member, same in ruled:
                 self._add_edge(record, member, tiers.MUST if same else tiers.CANNOT)
             if not all(same for _, same in ruled):
@@ -176,13 +176,19 @@ class Choice:
         if self.record:
             self._scores |= zip((one.key for one in members), self.known.scores(self.record, members), strict=True)
 
-    def _ruled(self, members: list[Member]) -> list[tuple[Member, bool]]:
-        """Return those of the records that a rule forces the row to match (True), or forbids it to (False)."""
-        if not (self.config.rules and self.record and members):
+    def _opposed(self, record: Member, others: list[Member]) -> list[Edge]:
+        """Return the edges by which a run would keep a record apart from others that a path connects it with."""
+        alike = [other for other in others if other.traits.type == record.traits.type]
+        forbidden = [Edge(record, other, tiers.CANNOT, 0) for other, same in self._ruled(record, alike) if not same]
+        return forbidden + [Edge(record, other, tiers.AGAINST, 0) for other in self.known.opposed(record, alike)]
+
+    def _ruled(self, record: Member | None, members: list[Member]) -> list[tuple[Member, bool]]:
+        """Return those of the `members` that a rule forces a record to match (True), or forbids it to (False)."""
+        if not (self.config.rules and record and members):
             return []
-        type_name = self.record.traits.type
+        type_name = record.traits.type
         batch = self.known.scorers[type_name].batch
-        rows = [self.known.features(member) for member in (self.record, *members)]
+        rows = [self.known.features(member) for member in (record, *members)]
         features = pl.DataFrame([{**row, "vid": vid} for vid, row in enumerate(rows)], schema=batch.features.schema)
         pairs = pl.DataFrame({"src": [0] * len(members), "dst": range(1, len(rows))})
         rules = apply_rules(self.config, {type_name: Scorer(batch.model, features, set())}, pairs)

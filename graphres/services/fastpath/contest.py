@@ -42,7 +42,7 @@ def can_merge(mine: Counter[Traits], theirs: Counter[Traits]) -> bool:
 class Contest:
     """The clusters around `seeds`. `edges_of` gives a member's evidence; `pruned`, the seeds that link nothing.
 
-    `opposed` gives those of some records that no weak identifier may join with another.
+    `opposed` gives the scores against, and the cannot-links, between a record and some others.
     """
 
     def __init__(
@@ -50,13 +50,13 @@ class Contest:
         seeds: list[Member],
         edges_of: Callable[[Member], list[Edge]],
         pruned: Mapping[Key, str],
-        opposed: Callable[[Member, list[Member]], list[Member]],
+        opposed: Callable[[Member, list[Member]], list[Edge]],
     ):
         self.pruned = dict(pruned)
         self._members, edges = _explore(seeds, edges_of, pruned)
         self._on_border = {edge.a.key for edge in edges if edge.b.key not in self._members and edge.b.is_firm}
         edges = [edge for edge in edges if edge.b.key in self._members]
-        edges += _scores_against(list(self._members.values()), edges, opposed)
+        edges += _edges_against(list(self._members.values()), edges, opposed)
         self.clusters = _cluster([member for key, member in self._members.items() if key not in pruned], edges)
         held = {member.key for edge in edges if edge.tier == tiers.MUST for member in (edge.a, edge.b)}
         disowned = {
@@ -120,15 +120,15 @@ def _explore(
     return members, edges
 
 
-def _scores_against(
-    members: list[Member], edges: list[Edge], opposed: Callable[[Member, list[Member]], list[Member]]
+def _edges_against(
+    members: list[Member], edges: list[Edge], opposed: Callable[[Member, list[Member]], list[Edge]]
 ) -> list[Edge]:
     """Return the edges against that a run would add between records of different entities, which have none yet."""
     records, known = [one for one in members if one.features is not None], {(edge.a.key, edge.b.key) for edge in edges}
     found = []
     for place, one in enumerate(records):
         others = [other for other in records[:place] if other.pid != one.pid and (one.key, other.key) not in known]
-        found += [Edge(one, other, tiers.AGAINST, 0) for other in opposed(one, others)]
+        found += opposed(one, others)
     return found
 
 
