@@ -148,12 +148,17 @@ def _value_and_reason(
     normaliser = named_normaliser(settings.normaliser) if settings.normaliser else NORMALISERS.get(type_name, other)
     raw = spreadsheets.unguarded(raw) if version > 1 else raw
     value = normaliser(raw.str.head(MAX_ID_CHARS), region)
-    if version == 1 and (settings.normaliser or type_name) == "phone":
+    if version == 1 and normaliser is phone:
         value = without_extension(value)
     reason: EagerValues | None = None
     if settings.blocked:
         blocked = _blocked(tuple(settings.blocked), normaliser, region)
-        reason = where(raw.str.to_lowercase().is_in(blocked) | value.str.to_lowercase().is_in(blocked), "blocked")
+        is_blocked = raw.str.to_lowercase().is_in(blocked) | value.str.to_lowercase().is_in(blocked)
+        if normaliser is phone:  # with any extension
+            is_blocked |= without_extension(value).is_in(blocked)
+        elif normaliser is address:  # with any flat or town
+            is_blocked |= value.str.contains(f"^(?:{'|'.join(map(pl.escape_regex, blocked))}) ")
+        reason = where(is_blocked, "blocked")
     reason = where(value.is_null(), f"not a valid {type_name}", reason)
     # In a type with no normaliser of its own, what a plugin refuses is reported as a placeholder.
     is_placeholder = placeholders.is_placeholder(raw) | value.is_null() & (type_name not in NORMALISERS)

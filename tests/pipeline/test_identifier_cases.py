@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from project import sets
 
+import graphres
 from graphres.config import load_config
 from graphres.model.keys import digest_of
 from graphres.model.manifest import Spelling
@@ -317,3 +318,11 @@ def test_a_store_in_the_first_spelling_keeps_its_pids_opt_outs_and_decisions(loc
     assert pids["user_id:0073"] == pids["crm:a"]
     assert local.output("members").filter(id="0071")["consent"].to_list() == ["no"]
     assert [ref for ref in pids if ref.startswith("address")] == ["address:7 oak rd rye"]
+
+
+def test_a_blocked_phone_or_street_is_blocked_with_its_further_parts(local):
+    office = {"phone": "202-555-0143 x12", "address": "1 Mall Road", "city": "Rye"}
+    local.records([office | {"id": key} for key in "ab"], identifiers=["phone", "address"])
+    local.settings["identifiers"] = {"phone": {"blocked": ["202 555 0143"]}, "address": {"blocked": ["1 Mall Rd"]}}
+    assert local.run()["households"] == 2
+    assert graphres.Project(local.config_file).match("crm", office) is None
