@@ -83,8 +83,10 @@ class Address:
         """
         town, postcode = (_first(_texts(cells, (*self.named, *self.found), role), blank) for role in _LOCATING)
         state = where(postcode.is_null(), _first(_texts(cells, self.found, "place"), blank))
-        named: list[EagerValues] = _texts(cells, self.named, "town", "place")
-        return [town, *named, state, _usual_postcode(postcode)]
+        places = [town]
+        places += _texts(cells, self.named, "town", "place")
+        places += [state, _usual_postcode(postcode)]
+        return places
 
 
 def addresses_in(config: Config, identifiers: Mapping[str, str], columns: Collection[str]) -> tuple[Address, ...]:

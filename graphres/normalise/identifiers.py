@@ -148,15 +148,16 @@ def _value_and_reason(
     normaliser = named_normaliser(settings.normaliser) if settings.normaliser else NORMALISERS.get(type_name, other)
     raw = spreadsheets.unguarded(raw) if version > 1 else raw
     value = normaliser(raw.str.head(MAX_ID_CHARS), region)
-    if version == 1 and normaliser is phone:
+    normalised_as = settings.normaliser or type_name
+    if version == 1 and normalised_as == "phone":
         value = without_extension(value)
     reason: EagerValues | None = None
     if settings.blocked:
         blocked = _blocked(tuple(settings.blocked), normaliser, region)
         is_blocked = raw.str.to_lowercase().is_in(blocked) | value.str.to_lowercase().is_in(blocked)
-        if normaliser is phone:  # with any extension
+        if normalised_as == "phone":  # with any extension
             is_blocked |= without_extension(value).is_in(blocked)
-        elif normaliser is address:  # with any flat or town
+        elif normalised_as == "address":  # with any flat or town
             is_blocked |= value.str.contains(f"^(?:{'|'.join(map(pl.escape_regex, blocked))}) ")
         reason = where(is_blocked, "blocked")
     reason = where(value.is_null(), f"not a valid {type_name}", reason)

@@ -34,7 +34,7 @@ def normalised(type_name, raw, region="US", **options):
         ("email", "ann@example", "not a valid email"),
         ("phone", "1.202.555.0143", "+12025550143"),
         ("phone", "2025550143.0", "+12025550143"),
-        ("phone", "202-555-0143 ext. 7", "+12025550143"),
+        ("phone", "202-555-0143 ext. 7", "+12025550143x7"),
         ("phone", "+44 (0)20 7946 0958", "+442079460958"),
         ("phone", "555-0143", "not a valid phone"),
         ("phone", "999-999-9999", "placeholder"),
@@ -98,7 +98,7 @@ def test_phones_of_any_region_are_as_the_library_has_them(region):
         ("GB", "020 7946 0958", "+44 20 7946 0958", "exact"),
         ("GB", "020 7946 0958", "+1 (207) 946-0958", "different"),
         ("GB", "020 7946 0958", "020 7946 00958", "near"),
-        ("US", "(207) 946-0958", "+1 207 946 0958 x12", "exact"),
+        ("US", "(207) 946-0958", "+1 207 946 0958 x12", "near"),
         ("US", "(207) 946-0958", "+44 20 7946 0958", "different"),
         ("US", "(207) 946-0958", "020 7946 0958", "near"),  # not a possible number here, and one slip away
         ("US", "(207) 946-0958", "207-96-0958", "near"),

@@ -325,4 +325,4 @@ def test_a_blocked_phone_or_street_is_blocked_with_its_further_parts(local):
     local.records([office | {"id": key} for key in "ab"], identifiers=["phone", "address"])
     local.settings["identifiers"] = {"phone": {"blocked": ["202 555 0143"]}, "address": {"blocked": ["1 Mall Rd"]}}
     assert local.run()["households"] == 2
-    assert graphres.Project(local.config_file).match("crm", office) is None
+    assert graphres.Project(local.config_file).match("crm", office)["pid"] is None
