@@ -21,7 +21,7 @@ from graphres.services.browse import neighbourhood
 from graphres.services.erase.erase import erase
 from graphres.services.explain import explain
 from graphres.services.fastpath.writes import FastPath
-from graphres.services.opening import finish_pending_erasure, steward_name
+from graphres.services.opening import ErasureFinisher, finish_pending_erasure, steward_name
 from graphres.services.retract import retract
 from graphres.services.rollback import rollback
 from graphres.sources.table import table_of
@@ -42,10 +42,11 @@ class Project:
     def __init__(self, config: str | Path = "graphres.toml", prepare: Callable[[CachedLedger], object] = id) -> None:
         self.config = load_config(Path(config))
         self._live = LedgerFollower(self.config.locate(self.config.store), prepare)
+        self._erasure = ErasureFinisher(self.config)
 
     def ledger(self, patience: float | None = None) -> CachedLedger:
         """Return the last published run's ledger, or the previous one if loading it takes over `patience` seconds."""
-        finish_pending_erasure(self.config)
+        self._erasure.try_if_due()
         return self._live.current(patience)
 
     def run(self, *, as_of: date | str | None = None, **options: Any) -> Answer:
@@ -137,11 +138,13 @@ class Project:
         """Undo a decision from the next run, and return it."""
         return curate.undo(self.ledger(), number, by or steward_name(), reason).shown()
 
-    def erase(self, refs: str | Iterable[str]) -> Answer:
-        """Erase the entities that these REFs name, for good and without asking. Return what was erased."""
-        plan = erase(self._fresh_config(), [refs] if isinstance(refs, str) else refs)
-        assert plan
-        return plan.shown()
+    def erase(self, refs: str | Iterable[str], *, keep: str | Iterable[str] = (), dry_run: bool = False) -> Answer:
+        """Erase the entities that these REFs name, but for the records to `keep`, for good and without asking.
+
+        Return what was erased or, in a `dry_run`, what would be.
+        """
+        refs, keep = ([given] if isinstance(given, str) else given for given in (refs, keep))
+        return erase(self._fresh_config(), refs, lambda _: not dry_run, keep).shown()
 
     def rollback(self, run: int | None = None) -> Answer:
         """Publish a new run with the entities of an earlier one, and return its report.

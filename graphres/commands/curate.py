@@ -116,7 +116,7 @@ def import_file(
     ledger = published_ledger(config_file)
     rows = read_table(file, curating.FILE_COLUMNS, encoding=encoding)
     requests = curating.requests_in(rows, by or steward_name(), reason)
-    made = curating.decide(CachedLedger(ledger.path, ledger.manifest), requests)
+    made = curating.decide(CachedLedger.published(ledger.path), requests)
     sentence = f"{counted(len(made), 'decision')} in force from the next run."
     print_result(as_json, [decision.shown() for decision in made], sentence)
 

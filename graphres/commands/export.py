@@ -82,17 +82,14 @@ def export(
 
 
 def _export_knowledge(knowledge: "Knowledge", exporter: str, output: Path | None) -> None:
-    """Run an exporter of entities, to a file or else to standard output."""
-    import tempfile
+    """Run an exporter of entities to a file, or else print them nested."""
+    from graphres.publish.knowledge import export, nested_lines
 
-    from graphres.publish.knowledge import export
-
-    with tempfile.TemporaryDirectory() as folder:
-        export(knowledge, exporter, output or Path(folder, "out"))
-        if output:
-            click.echo(f"Wrote {knowledge.entities.height:,} entities to {output}.", err=True)
-        else:
-            click.echo(Path(folder, "out").read_bytes(), nl=False)
+    if output:
+        export(knowledge, exporter, output)
+        click.echo(f"Wrote {knowledge.entities.height:,} entities to {output}.", err=True)
+    else:
+        click.echo("".join(nested_lines(knowledge)).encode(), nl=False)
 
 
 def _export_graph(ledger: "Ledger", ref: str, output: Path | None) -> None:

@@ -16,7 +16,7 @@ from graphres.commands.options import (
     print_result,
 )
 from graphres.commands.summary import print_summary
-from graphres.commands.terminal import say
+from graphres.commands.terminal import print_notices, say
 from graphres.core.errors import GraphresError, counted
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ SHOWN_MEMBERS = 20
 @config_option
 @click.option("--from", "list_file", type=INPUT_FILE, help="A file with further REFs, in a column `ref`.")
 @encoding_option
+@click.option("--keep", metavar="REF", multiple=True, help="Leave out this record, which joined on a score alone.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even at a terminal.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and erase nothing.")
 @json_option
@@ -38,6 +39,7 @@ def erase(
     config_file: Path,
     list_file: Path | None,
     encoding: str | None,
+    keep: tuple[str, ...],
     yes: bool,
     dry_run: bool,
     as_json: bool,
@@ -57,7 +59,7 @@ def erase(
 
     def confirm(plan: "ErasurePlan") -> bool:
         """Show the plan, ask if someone is at a terminal, and return whether to erase."""
-        asks = bool(plan.pids) and sys.stdin.isatty() and not (yes or dry_run)
+        asks = bool(plan.pids or plan.digests) and sys.stdin.isatty() and not (yes or dry_run)
         if asks or not as_json:
             _print_plan(plan, values=asks or dry_run, stderr=as_json)
         if dry_run and as_json:
@@ -66,11 +68,16 @@ def erase(
             raise GraphresError("Nothing was erased.")
         return not dry_run
 
-    plan = erasing.erase(open_config(config_file), refs, confirm)
-    if plan and as_json:
+    plan = erasing.erase(open_config(config_file), refs, confirm, keep)
+    if as_json and not dry_run:
         print_json(plan.shown() | {"erased": True})
     elif not as_json:
-        click.echo(f"Erased {counted(len(plan.entities), 'entity', 'entities')}." if plan else "Nothing was erased.")
+        click.echo("Nothing was erased." if dry_run else f"Erased {counted(len(plan.entities), 'entity', 'entities')}.")
+    if not dry_run and (unusable := [ref for ref, suppressed in plan.unknown.items() if not suppressed]):
+        raise GraphresError(
+            f"The rest was erased, but nothing could be done for {counted(len(unusable), 'REF')}: "
+            f"{', '.join(unusable)}. Name a record as source:id, an identifier as type:value, or a PID of this store."
+        )
 
 
 def _print_plan(plan: "ErasurePlan", *, values: bool, stderr: bool) -> None:
@@ -82,10 +89,22 @@ def _print_plan(plan: "ErasurePlan", *, values: bool, stderr: bool) -> None:
     for pid, keys in plan.entities.items():
         kinds = ", ".join(f"{sum(key[0] == kind for key in keys)} {kind}" for kind in dict(keys))
         say(f"{pid}: {kinds or 'no present members'}; with all their rows and sightings", "bold", stderr=stderr)
-        for key in keys[:SHOWN_MEMBERS] if values else []:
-            say(f"  {':'.join(key)}", stderr=stderr)
-    if former := plan.shown()["former_members"]:
-        say(f"Also {counted(former, 'former member')}.", stderr=stderr)
+        for place, key in enumerate(keys if values else []):
+            if key in plan.by_score:
+                say(
+                    f"  {':'.join(key)}  (joined on a fuzzy score alone; --keep leaves it out)", "yellow", stderr=stderr
+                )
+            elif place < SHOWN_MEMBERS:
+                say(f"  {':'.join(key)}", stderr=stderr)
+        if not values and (doubtful := len(plan.by_score.intersection(keys))):
+            say(f"  {counted(doubtful, 'record')} joined on a fuzzy score alone.", stderr=stderr)
+        if spared := plan.spared.get(pid):
+            who = ", ".join(map(":".join, spared[:SHOWN_MEMBERS])) if values else counted(len(spared), "member")
+            say(f"  Not erased, as someone else: {who}", stderr=stderr)
+    if plan.former_members:
+        say(f"Also {counted(plan.former_members, 'former member')}.", stderr=stderr)
+    for ref, suppressed in plan.unknown.items():
+        say(f"Not found{', but kept out from now on' if suppressed else ''}: {ref}", "yellow", stderr=stderr)
     for kind, value in plan.kept:
         identifier = f"{kind}:{value}" if values else f"a {kind}"
         say(f"Kept, as another entity has it too: {identifier}", stderr=stderr)
@@ -102,7 +121,9 @@ def rollback(run: int | None, config_file: Path, as_json: bool) -> None:
     """
     from graphres.services import rollback as rolling
 
-    (print_json if as_json else print_summary)(rolling.rollback(open_config(config_file), run))
+    report = rolling.rollback(open_config(config_file), run)
+    (print_json if as_json else print_summary)(report)
+    print_notices(report["notices"])
 
 
 @click.command()

@@ -107,15 +107,23 @@ class Ladybug(Engine):
             self._build_file(snapshot)
 
     def open(self, latest: Callable[[], GraphSnapshot]) -> Stamp | None:
-        """Open the graph file, building it first if it is missing or stale. That of a stopped run is left as it is."""
+        """Open the graph file, building it first if it is missing or stale. That of a stopped run is left as it is.
+
+        On a full or read-only disk, the graph is built in memory.
+        """
         stamp = self._open_file()
         if (stamp and stamp.state != "complete") or stamp == latest().stamp:
             return stamp
-        with self._file_lock():
-            snapshot = latest()  # read under the lock, so that `publish` finds whatever it has made stale
-            if self._open_file() != snapshot.stamp:
-                self._build_file(snapshot)
-            return self._open_file()
+        try:
+            with self._file_lock():
+                snapshot = latest()  # read under the lock, so that `publish` finds whatever it has made stale
+                if self._open_file() != snapshot.stamp:
+                    self._build_file(snapshot)
+                return self._open_file()
+        except (OSError, RuntimeError, GraphresError):
+            self._connect(":memory:")
+            self._load_snapshot(latest())
+            return self._stamp()
 
     def close(self) -> None:
         if self._session:
@@ -144,6 +152,11 @@ class Ladybug(Engine):
     def _build_file(self, snapshot: GraphSnapshot) -> None:
         """Load a snapshot into a draft file, then rename it into place."""
         self._connect(files.draft_of(self._file))
+        self._load_snapshot(snapshot)
+        self.close()
+        files.replace(files.draft_of(self._file), self._file)
+
+    def _load_snapshot(self, snapshot: GraphSnapshot) -> None:
         self.create("GraphresRun", *PUBLIC_TABLES)
         unsaved = 0
         for table, rows in snapshot.tables().items():
@@ -153,8 +166,6 @@ class Ladybug(Engine):
                 self._execute("CHECKPOINT", "checkpoint")
         self._write_stamp(snapshot.stamp)
         self._execute("CHECKPOINT", "checkpoint")
-        self.close()
-        files.replace(files.draft_of(self._file), self._file)
 
     def _open_file(self) -> Stamp | None:
         """Open the graph file read-only and return its stamp, or None if it is missing or unreadable."""

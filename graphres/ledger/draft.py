@@ -103,6 +103,11 @@ class Draft(Tables):
         if table.key and any(len(parts) > 1 for parts in self.layout(table).partitions):
             self.rewrite(table, lambda rows: rows)
 
+    def has_deletions(self, table: Table) -> bool:
+        """Test whether a table's later parts delete a key. Only they are read."""
+        later = [part for parts in self.layout(table).partitions for part in parts[1:]]
+        return bool(table.key and later and self.scan_parts(later).select(pl.col(GONE).any()).collect().item())
+
     def drop(self, table: Table) -> None:
         self.layouts.pop(table.name, None)
         self.forget(table)

@@ -12,6 +12,7 @@ import polars as pl
 
 from graphres.core.errors import GraphresError
 from graphres.core.frames import among
+from graphres.ledger.damage import check_whole
 from graphres.ledger.migrate import upgrade_rows
 from graphres.model.manifest import FORMAT, Layout, Part
 from graphres.model.schema import Table
@@ -94,7 +95,8 @@ class Tables:
         for written_in, group in groupby(parts, lambda part: part.format):
             paths = [self.path / "tables" / file for part in group for file in part.files]
             if lost := next((path for path in paths if not path.exists()), None):
-                raise GraphresError(f"{lost} is missing. Try again; if it still is, restore the store from a backup.")
+                raise GraphresError(f"{lost} is missing. Try again, as a later run may have replaced it.")
+            check_whole(paths)
             rows = pl.scan_parquet(paths, glob=False)
             scans.append(rows if written_in == FORMAT else upgrade_rows(rows))
         return pl.concat(scans)

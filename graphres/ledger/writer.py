@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -13,8 +13,12 @@ from pydantic import TypeAdapter
 from graphres.config import Config
 from graphres.core import files
 from graphres.core.errors import GraphresError
-from graphres.ledger.ledger import MANIFEST, Ledger
-from graphres.model.manifest import SERVERS, Manifest
+from graphres.ledger.journal import Journal
+from graphres.ledger.ledger import MANIFEST, Ledger, check_published, read_manifest
+from graphres.model.manifest import ERASING, SERVERS, Manifest
+
+RESERVE = "reserve"  # a file that holds room on the disk, so that an erasure can be recorded when it is full
+RESERVE_BYTES = 1 << 19
 
 _FIRST_FILES = {"lock", "secret", ".secret.draft", f".{MANIFEST}.draft"}  # written before the first manifest
 
@@ -24,10 +28,11 @@ class Busy(GraphresError):
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Ledger]:
+def writing(path: Path, *, to_erase: bool = False) -> Iterator[Ledger]:
     """Lock the store, creating it if need be, and clear away what a killed run left.
 
     A store that is created here is removed again if the work fails, unless a database already bears its name.
+    While an erasure is pending, the only work that is allowed is `to_erase`.
     """
     created = not path.exists()
     if path.is_file():
@@ -48,12 +53,15 @@ def writing(path: Path) -> Iterator[Ledger]:
             files.write_text(path / "secret", secrets.token_hex(32))
             _write_manifest(path, Manifest(store=secrets.token_hex(8)))
         ledger = Ledger.open(path)
+        ledger.check_files(ledger.manifest.files - ledger.manifest.own_files)
         _sweep(ledger)
+        if not to_erase:
+            _check_no_erasure_is_pending(ledger)
         try:
             yield ledger
-            _sweep(Ledger.open(path))
+            _sweep(Ledger(path, read_manifest(path)))
         except BaseException:
-            now = Ledger.open(path)
+            now = Ledger(path, read_manifest(path))
             _sweep(now)
             if created and not now.manifest.run and not (path / SERVERS).exists():
                 shutil.rmtree(path, ignore_errors=True)
@@ -62,9 +70,21 @@ def writing(path: Path) -> Iterator[Ledger]:
         lock.release()
 
 
-def amending(config: Config) -> AbstractContextManager[Ledger]:
+def _check_no_erasure_is_pending(ledger: Ledger) -> None:
+    with Journal(ledger.path) as journal:
+        if journal.last_erasure() > ledger.manifest.erased:
+            (ledger.path / ERASING).touch()  # which a journal that is later than the rest of a backup comes without
+            raise GraphresError(
+                f"An erasure is pending in the store at {ledger.path}, so nothing else can be published. "
+                "`graphres status` tries to finish it, and says what stops it."
+            )
+
+
+def amending(config: Config, *, to_erase: bool = False) -> AbstractContextManager[Ledger]:
     """Lock a project's store as `writing` does, but raise if it has had no run."""
-    return writing(Ledger.published(config.locate(config.store)).path)
+    store = config.locate(config.store)
+    check_published(store, read_manifest(store))
+    return writing(store, to_erase=to_erase)
 
 
 def commit(last: Ledger, manifest: Manifest) -> None:
@@ -73,7 +93,13 @@ def commit(last: Ledger, manifest: Manifest) -> None:
         if file.endswith(".parquet"):
             files.sync(last.path / "tables" / file)
     files.sync(last.path / "tables")
-    _write_manifest(last.path, manifest)
+    with Journal(last.path) as journal:
+        last.check_secret_and(journal)
+        journal.claim(manifest.store)
+    _write_manifest(last.path, manifest.vouching_for(last.secret()))
+    if not (last.path / RESERVE).exists():
+        with suppress(OSError), files.replacing(last.path / RESERVE) as draft:
+            draft.write_bytes(bytes(RESERVE_BYTES))
 
 
 def _write_manifest(store: Path, manifest: Manifest) -> None:
@@ -82,7 +108,7 @@ def _write_manifest(store: Path, manifest: Manifest) -> None:
 
 def spare_files(last: Ledger, manifest: Manifest) -> None:
     """Keep the files that only the previous run names until the next, for readers that are part way through it."""
-    files.write_text(last.path / "previous.json", json.dumps(sorted(last.manifest.files - manifest.files)))
+    files.write_text(last.path / "previous.json", json.dumps(sorted(last.manifest.own_files - manifest.files)))
 
 
 def forget_spare_files(ledger: Ledger) -> None:
@@ -93,8 +119,9 @@ def forget_spare_files(ledger: Ledger) -> None:
 
 def _sweep(ledger: Ledger) -> None:
     """Delete the scratch folder, and every file that neither the manifest nor `spare_files` keeps."""
-    previous = ledger.path / "previous.json"
-    keep = ledger.manifest.files | set(json.loads(previous.read_bytes()) if previous.exists() else [])
+    keep = ledger.manifest.files
+    with suppress(FileNotFoundError, ValueError):
+        keep |= set(json.loads((ledger.path / "previous.json").read_bytes()))
     shutil.rmtree(ledger.path / "scratch", ignore_errors=True)
     for pattern in ("tables/*.parquet", "model-*.json", ".*.draft"):
         for file in [file for file in ledger.path.glob(pattern) if file.name not in keep]:

@@ -27,6 +27,11 @@ def digest_of(key: Sequence[str]) -> bytes:
     return blake2b(":".join(key).encode(), digest_size=16).digest()
 
 
+def erasure_mark(key: bytes, digest: bytes) -> bytes:
+    """Return the keyed hash by which a store knows an erased member."""
+    return blake2b(digest, key=key, digest_size=16, person=b"erased").digest()
+
+
 def digests(source: str, ids: pl.Series) -> pl.Series:
     """Return the digest of each of these members of one source."""
     return _digests_of_refs(f"{source}:" + ids)

@@ -15,6 +15,7 @@ FORMAT = 2
 KEPT_RUNS = 7  # before the last, for rollback
 ERASING = "erasing"  # a file of the store, while an erasure is unfinished
 SERVERS = "servers"  # a file of the store: the databases that it has claimed
+OUTPUTS = "outputs"  # a file of the store: every `output` that it has written to
 
 _COUNTS = ("members", "in_scope", "entities", "households", "changes")
 _BRIEF_REPORT = ("run", "started", "as_of", "full", *_COUNTS, "seconds")  # what is kept of every run's report
@@ -23,6 +24,11 @@ _BRIEF_REPORT = ("run", "started", "as_of", "full", *_COUNTS, "seconds")  # what
 def fingerprint(*values: object) -> str:
     """Return a short hash of some values that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def hash_of_secret(secret: bytes) -> str:
+    """Return the hash by which a manifest knows its store's secret."""
+    return fingerprint("secret", secret.hex())
 
 
 @dataclass(frozen=True)
@@ -114,13 +120,20 @@ class State:
     tables: dict[str, Layout] = field(default_factory=dict)
     sources: dict[str, SourceState] = field(default_factory=dict)  # in order of priority
 
+    @property
+    def own_files(self) -> set[str]:
+        """The names of the table and model files of this run."""
+        parts = (part for layout in self.tables.values() for part in layout.parts)
+        return {file for part in parts for file in part.files} | {self.model} - {""}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest(State):
     """The last run, the runs that are kept before it, and what outlasts a rollback."""
 
     format: int = FORMAT
-    store: str  # names this store, so that a graph can say which one it belongs to
+    store: str  # names this store, so that its journal, graphs and outputs can say which one they belong to
+    secret_hash: str = ""  # of the store's own secret
     version: str = ""  # of the graphres, plugins and queries that resolved it; a run by any other is a full one
     resolved: int = 0  # the last run that had anything to do, and so the one that the graph is stamped with
     changed: int = 0  # and the last such that was not an erasure
@@ -140,10 +153,22 @@ class Manifest(State):
 
     @property
     def files(self) -> set[str]:
-        """The names of all the table and model files that it needs."""
-        states = [self, *self.history]
-        parts = (part for state in states for layout in state.tables.values() for part in layout.parts)
-        return {file for part in parts for file in part.files} | {state.model for state in states}
+        """The names of all the table and model files that it needs, with those of the kept runs."""
+        return self.own_files.union(*(state.own_files for state in self.history))
+
+    @property
+    def is_vouching(self) -> bool:
+        """True once it vouches for the secret, and for a journal that bears the store's name. Format 1 did not."""
+        return bool(self.secret_hash)
+
+    @property
+    def is_rolled_back(self) -> bool:
+        """True from a rollback until the next run that reads the sources."""
+        return bool(self.run) and not self.version
+
+    def vouching_for(self, secret: bytes) -> Self:
+        """Note the store's secret, unless that has been done. Its journal must have been claimed."""
+        return self if self.is_vouching else replace(self, secret_hash=hash_of_secret(secret))
 
     def next_run(self) -> Self:
         """Return the manifest of a further run in which nothing changes. This one joins the history."""

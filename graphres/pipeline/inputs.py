@@ -88,7 +88,7 @@ def find_inputs(config: Config, last: Ledger, as_of: datetime, version: str, *, 
             _check_path_is_known(config, name, states.get(names.get(name, "")), allow_deletes=allow_deletes)
             notices.append(f'No file matches {location_of(config, name)}, so source "{name}" brought nothing.')
     inbox = Inbox.of(last).with_todays_names({old: name for name, olds in former.items() for old in olds}, config.types)
-    erased = Erased.of(last.path, inbox.erased, last.manifest.erased_spellings)
+    erased = Erased.of(last.path, last.manifest, inbox.erased)
     return Inputs(config, as_of, version, files, finder, inbox, erased, notices, names, former)
 
 

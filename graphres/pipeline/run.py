@@ -61,6 +61,7 @@ def _attempt(config: Config, options: Options, progress: Progress) -> dict[str, 
         given = config.secret and str(expand(config.secret, config.file, "secret")).encode()
         secret = options.secret or given or last.secret()
         engine.check(last.manifest.store)  # first, so that a wrong password is told at once
+        outputs.check(last.manifest)
         engine.replaced = _own_queries(config)
         executor = stack.enter_context(open_executor(options.spark, store))
         code = f"{version('graphres')} {fingerprint(plugins.digest(config.plugins), engine.replaced)}"

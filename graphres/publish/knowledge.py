@@ -105,7 +105,12 @@ def write_rdf(knowledge: Knowledge, path: Path, syntax: str) -> None:
 
 
 def write_nested(knowledge: Knowledge, path: Path) -> None:
-    """Write JSON Lines, one entity a line, with a list of the entities that it refers to under each relation.
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(nested_lines(knowledge))
+
+
+def nested_lines(knowledge: Knowledge) -> Iterator[str]:
+    """Return JSON Lines, one entity a line, with a list of the entities that it refers to under each relation.
 
     Those within `hops` references are nested whole, and those beyond have only their `pid`.
     """
@@ -130,8 +135,7 @@ def write_nested(knowledge: Knowledge, path: Path) -> None:
             return {"pid": pid}
         return rows[pid] | {key: [nested(one, hops - 1) for one in each] for key, each in links.get(pid, {}).items()}
 
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(nested(pid, knowledge.hops), ensure_ascii=False) + "\n" for pid in rows)
+    return (json.dumps(nested(pid, knowledge.hops), ensure_ascii=False) + "\n" for pid in rows)
 
 
 _EXPORTERS: dict[str, plugins.Function] = {

@@ -2,21 +2,40 @@
 
 import getpass
 import logging
+import time
 
 from graphres.config import Config
 from graphres.model.manifest import ERASING
 
+RETRY_FACTOR = 20  # a long-lived reader spends at most one part in so many on an erasure that keeps failing
+
 
 def finish_pending_erasure(config: Config) -> Config:
-    """Finish any erasure that was interrupted, then return the configuration unchanged."""
+    """Try to finish any erasure that is pending, then return the configuration unchanged.
+
+    A failure is only a note: readers do not see the erased people meanwhile, and writers refuse for themselves.
+    """
     if (config.locate(config.store) / ERASING).exists():
-        from graphres.services.erase.erase import ServerNotErased, finish_erasure
+        from graphres.services.erase.erase import ErasurePending, finish_erasure
 
         try:
             finish_erasure(config)
-        except ServerNotErased as error:
+        except ErasurePending as error:
             logging.getLogger("graphres").warning("Note: %s", error)
     return config
+
+
+class ErasureFinisher:
+    """Calls `finish_pending_erasure` for a process that answers many questions, but not for every one of them."""
+
+    def __init__(self, config: Config) -> None:
+        self._config, self._next_try = config, 0.0
+
+    def try_if_due(self) -> None:
+        if (started := time.monotonic()) >= self._next_try:
+            finish_pending_erasure(self._config)
+            if (self._config.locate(self._config.store) / ERASING).exists():
+                self._next_try = started + RETRY_FACTOR * (time.monotonic() - started)
 
 
 def steward_name() -> str:

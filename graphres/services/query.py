@@ -56,7 +56,11 @@ def prepare(config: Config) -> None:
 def _open_graph(engine: Engine, store: Path) -> str | None:
     """Open the graph for queries. Return a notice if it is not that of the last published run."""
     stamp = engine.open(lambda: graph_snapshot(Ledger.published(store)))
-    if stamp and stamp.store == Ledger.open(store).manifest.store and stamp.state != "complete":
+    ledger = Ledger.open(store)
+    ledger = Ledger.published(store) if ledger.manifest.run else ledger
+    if ledger.hidden and stamp != Stamp.of(ledger.manifest):
+        raise GraphresError("An erasure is pending, and this graph still shows those people. Finish that first.")
+    if stamp and stamp.store == ledger.manifest.store and stamp.state != "complete":
         return f"This graph is work in progress: run {stamp.run}, {stamp.state}. It is not the published result."
     manifest = Ledger.published(store).manifest
     if stamp == Stamp.of(manifest):

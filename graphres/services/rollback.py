@@ -19,13 +19,23 @@ from graphres.pipeline.consent import with_todays_opt_outs
 from graphres.pipeline.regroup import regroup
 from graphres.publish.blend import Blender
 from graphres.publish.outputs import Outputs
+from graphres.services.rebuild import republish
 
 
 def rollback(config: Config, number: int | None = None) -> dict[str, Any]:
-    """Publish a new run with the entities of a kept one, and return its report."""
+    """Publish a new run with the entities of a kept one, and return its report.
+
+    If the store has just been rolled back, repeating that only puts its graph and outputs in place: it may have been
+    killed after its commit, and undoing it would publish the bad run again.
+    """
     store = config.locate(config.store)
     with amending(config) as ledger, open_engine(config.engine, store) as engine, Outputs.of(config) as outputs:
         engine.check(ledger.manifest.store)
+        outputs.check(last := ledger.manifest)
+        if last.is_rolled_back and number in (None, last.report.get("rollback")):
+            republish(config, ledger, engine)
+            notice = f"Run {last.changed} was a rollback already, and stays. To go to another run, give its number."
+            return last.report | {"notices": [notice]}
         state = _kept_run(ledger.manifest, number)
         as_of = next(run["as_of"] for run in ledger.manifest.runs if run["run"] == state.run)
         publication = Publication(ledger, datetime.fromisoformat(as_of), Progress())

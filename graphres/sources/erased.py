@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from hashlib import blake2b
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import polars as pl
 
 from graphres.config import Config, IdentifierType, MatchesSource, RecordsSource
+from graphres.config.identifiers import BUILT_IN
 from graphres.core.frames import among
 from graphres.model.journal import Key
-from graphres.model.keys import digest_of, digests
-from graphres.model.manifest import SPELLING_VERSION, Spelling
+from graphres.model.keys import digest_of, digests, erasure_mark
+from graphres.model.manifest import SPELLING_VERSION, Manifest, Spelling
 from graphres.model.schema import stored, stored_column
 from graphres.normalise.address_parts import addresses_in
-from graphres.normalise.identifiers import BY_NAME, normalise, normalise_one, without_items
-from graphres.sources.references import named_ids
+from graphres.normalise.identifiers import BY_NAME, normalise, normalise_cell, normalise_one, without_items
+from graphres.sources.references import named_ids, possible_ids
+
+COMPARED_TYPES = ("email", "phone")  # the kinds of compared field that a REF can name, like identifiers of that type
 
 
 class _Found(NamedTuple):
@@ -38,25 +42,43 @@ class Erased:
     key: bytes
     marks: dict[bytes, bool]  # the keyed hash of each erased member, and whether others shared it
     spellings: Sequence[Spelling] = ()  # in which they were hashed, as the settings may have changed since
+    former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each source that was renamed
+    compared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `compared_columns` gives them
     dropped: int = 0  # how many rows its filters have dropped
 
     @classmethod
-    def of(cls, store: Path, marks: dict[bytes, bool], spellings: Sequence[Spelling] = ()) -> Self:
-        return cls(bytes.fromhex((store / "secret").read_text()), marks, spellings)
+    def of(
+        cls,
+        store: Path,
+        manifest: Manifest,
+        marks: dict[bytes, bool],
+        former_names: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """Return a store's erased members, given the journal's `marks`. `former_names` default to the manifest's."""
+        if former_names is None:
+            former_names = {name: state.former_names for name, state in manifest.sources.items()}
+        key = bytes.fromhex((store / "secret").read_text())
+        return cls(key, marks, manifest.erased_spellings, former_names, compared_columns(manifest))
+
+    def names_of(self, source: str) -> list[str]:
+        """Return every name under which a source's members may have been erased."""
+        return [source, *self.former_names.get(source, ())]
 
     def mark(self, digest: bytes) -> bytes:
         """Return the keyed hash by which the store would know a member, once it is erased."""
-        return blake2b(digest, key=self.key, digest_size=16, person=b"erased").digest()
+        return erasure_mark(self.key, digest)
 
     def sharing(self, key: Key) -> bool | None:
         """Return whether an erased member was shared, or None for one that is not erased."""
-        return self.marks.get(self.mark(digest_of(key))) if self.marks else None
+        marks = (self.mark(digest_of((name, key[1]))) for name in self.names_of(key[0]) if self.marks)
+        return next((self.marks[mark] for mark in marks if mark in self.marks), None)
 
     def sharing_as_written(self, config: Config, key: Key, text: str) -> bool | None:
         """Return what `sharing` does for an identifier, or else for a former spelling of the `text` that gave it."""
         former = (normalise_one(text, key[0], *way) for way in self._former_ways(config, key[0]))
         found = (self.sharing((key[0], value)) for value in (key[1], *former) if value)
-        return min((shared for shared in found if shared is not None), default=None)
+        shared = min((shared for shared in found if shared is not None), default=None)
+        return shared and not _is_always_own(config, key[0])
 
     def _former_ways(self, config: Config, type_name: str) -> list[tuple[IdentifierType, str, int]]:
         """Return (settings, region, version) for each way, but today's, in which a type was normalised at an erasure.
@@ -91,15 +113,45 @@ class Erased:
                 if config.types[address.type].strength == "strong":
                     is_erased_row |= pl.lit(own) & ~among("id", others)
                 rows = rows.with_columns(pl.when(~own & ~shared).then(stored_column(address.street)))
-        for column, type_name in (named for named in source.identifiers.items() if stored(named[0]) in rows):
+        compared = {column: kind for column, kind in self.compared.get(name, {}).items() if stored(column) in rows}
+        for column, type_name in (compared | source.identifiers).items():
             found = self._erased_in(config, rows, column, type_name)
-            if config.types[type_name].strength == "strong":
-                is_erased_row |= found.own & ~among("id", others)
+            if _settings_of(config, type_name).strength == "strong":
+                is_erased_row |= (found.own | found.shared & _is_always_own(config, type_name)) & ~among("id", others)
             blanks.append(found.rest)
         blanks += (
             self._without_references(rows[stored(column)], target) for column, target in source.references.items()
         )
         return self._drop(rows, is_erased_row).with_columns(blanks)
+
+    def compared_values(
+        self, config: Config, name: str, values: Mapping[str, str], *, is_known: bool
+    ) -> dict[str, str] | None:
+        """Do for one record's compared fields what `records` does. Return its values, or None to drop it."""
+        cells: dict[str, str | None] = dict(values)
+        for column, kind in self.compared.get(name, {}).items() if self.marks else ():
+            cell, settings = values.get(stored(column), ""), config.normalising_only(kind)
+            items = normalise_cell(cell, kind, settings, config.region) if cell else {}
+            found = {text: self.sharing_as_written(config, (kind, value), text) for text, value in items.items()}
+            if False in found.values() and not is_known and _settings_of(config, kind).strength == "strong":
+                return None
+            if unwanted := {text for text, shared in found.items() if shared is not None}:
+                cells[stored(column)] = without_items(cell, unwanted, kind, settings)
+        return {column: cell for column, cell in cells.items() if cell is not None}
+
+    def without_references(self, source: RecordsSource, values: Mapping[str, str]) -> dict[str, str]:
+        """Return one record's values, with erased records taken out of its references."""
+        cells: dict[str, str | None] = dict(values)
+        for column, target in source.references.items() if self.marks else ():
+            cell = values.get(stored(column))
+            one_cell = pl.Series(stored(column), [cell], pl.String)
+            if cell and any(self.sharing((target, one)) is not None for one in possible_ids(one_cell)):
+                cells[one_cell.name] = one_cell.to_frame().select(self._without_references(one_cell, target)).item()
+        return {column: cell for column, cell in cells.items() if cell is not None}
+
+    def referred_to(self, source: RecordsSource, rows: pl.DataFrame) -> list[pl.Series]:
+        """Return the erased IDs that these records' references name, for each column of references."""
+        return [self._erased_ids(target, possible_ids(rows[stored(one)])) for one, target in source.references.items()]
 
     def _without_references(self, cells: pl.Series, target: str) -> pl.Expr:
         """Return a column of references with the erased records of `target` taken out of its cells."""
@@ -129,7 +181,8 @@ class Erased:
 
     def _erased_ids(self, source: str, ids: pl.Series) -> pl.Series:
         """Return those of a source's IDs that are erased."""
-        return ids.filter(self.shares(digests(source, ids)).is_not_null())
+        found = (self.shares(digests(name, ids)).is_not_null() for name in self.names_of(source))
+        return ids.filter(reduce(or_, found))
 
     def _erased_in(self, config: Config, rows: pl.DataFrame, column: str, type_name: str) -> _Found:
         """Find the erased identifiers in a column's cells."""
@@ -146,3 +199,24 @@ class Erased:
         kept = rows.filter(~is_erased_row)
         self.dropped += rows.height - kept.height
         return kept
+
+
+def compared_columns(manifest: Manifest) -> dict[str, dict[str, str]]:
+    """Return the type of each source's columns of emails and phones that the last run only compared."""
+    found: dict[str, dict[str, str]] = {}
+    for one in manifest.report.get("fields", []):
+        settings = manifest.settings["sources"].get(one["source"])
+        if one["kind"] in COMPARED_TYPES and settings and one["column"] not in settings.get("identifiers", {}):
+            found.setdefault(one["source"], {})[one["column"]] = one["kind"]
+    return found
+
+
+def _settings_of(config: Config, type_name: str) -> IdentifierType:
+    """Return the settings of a type of identifier, which no source need have."""
+    return config.types.get(type_name) or IdentifierType(**BUILT_IN.get(type_name, {}))
+
+
+def _is_always_own(config: Config, type_name: str) -> bool:
+    """Test whether an erased identifier of this type keeps a new record out, even if others were seen with it."""
+    settings = _settings_of(config, type_name)
+    return settings.strength == "strong" and not settings.ttl

@@ -271,12 +271,6 @@ def test_someone_who_came_and_went_by_fastpath_can_be_erased(local, runs):
     assert not local.traces("yorick") and api.lookup(pid)["status"] == "retired"
 
 
-def test_an_entity_that_is_waiting_to_be_split_is_not_erased(local):
-    zelda(local)
-    local.cli("curate", "split", "crm:z", "user_id:uz")
-    assert "decision 1" in local.error("erase", "crm:z")
-
-
 def test_sightings_that_were_always_past_their_ttl_are_erased(local):
     local.settings["identifiers"] = {"cookie": {"ttl": "30d"}}
     local.events(

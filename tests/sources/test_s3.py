@@ -183,3 +183,16 @@ def test_outputs_go_from_one_object_to_parts_and_back(local, remote, monkeypatch
         local.run(full=True, **options)
         assert len(remote.find("shop/moving/members.parquet")) == parts and other.run()["records"] == 30
     assert len(remote.find("shop/moving")) == 4
+
+
+def test_outputs_in_a_bucket_name_their_store_and_an_erasure_reaches_them_after_they_have_moved(local, remote):
+    local.records("zelda b")
+    for place in ("s3://shop/first", "s3://shop/second"):
+        local.settings["output"] = place
+        local.run()
+    local.cli("erase", "crm:zelda")
+    for place in ("first", "second"):
+        assert pl.read_parquet(remote.cat_file(f"shop/{place}/members.parquet"))["id"].to_list() == ["b"]
+        assert pl.read_parquet(remote.cat_file(f"shop/{place}/entities.parquet")).height == 1
+    shutil.rmtree(local.store)
+    assert "s3://shop/second holds run 3 of a store that is not at" in local.error()

@@ -7,18 +7,20 @@ from typing import Any
 import polars as pl
 
 from graphres.config import LinksSource
-from graphres.core.errors import Conflict, GraphresError, NotFound
+from graphres.core.errors import GraphresError
 from graphres.core.frames import among, both_ways, has_end_in
 from graphres.ledger import Journal, Ledger
-from graphres.ledger.decisions import read_decisions, ref_of
+from graphres.ledger.decisions import ref_of
 from graphres.model import schema
 from graphres.model.journal import Key
 from graphres.model.keys import digest_of
 from graphres.model.keys import digests as digests_of
 from graphres.model.schema import stored, stored_column
 from graphres.normalise.identifiers import normalise
-from graphres.services.history import history
+from graphres.services.erase.sparing import Entities
+from graphres.services.erase.subjects import Subjects, find_subjects
 from graphres.services.lookup import locate
+from graphres.services.refs import member_key
 from graphres.sources.erased import Erased
 
 MAX_REFS = 10_000  # in one erasure
@@ -26,29 +28,45 @@ MAX_REFS = 10_000  # in one erasure
 
 @dataclass(frozen=True)
 class ErasurePlan:
-    """The entities, members and PIDs that an erasure removes, and the identifiers that it spares."""
+    """The entities, members and PIDs that an erasure removes, and the members that it leaves."""
 
     entities: dict[str, list[Key]]  # the members to erase, by their entity's PID
+    by_score: set[Key]  # the records among them that only a fuzzy score ties to what was named
+    spared: dict[str, list[Key]]  # the members of those entities that are someone else
     kept: list[Key]  # identifiers that link a record on one side to another entity, and so are not erased
+    unknown: dict[str, bool]  # the REFs that name nobody; true for those that are suppressed all the same
+    former_members: int
     pids: list[str]  # the entities' PIDs, and those that redirect to them
     digests: dict[bytes, bool]  # of the members to erase, present and past; true if other people share the member
 
     def shown(self) -> dict[str, Any]:
         """Return the plan as `erase --json` prints it."""
-        entities = [{"pid": pid, "members": [*map(ref_of, keys)]} for pid, keys in self.entities.items()]
-        former = len(self.digests) - sum(map(len, self.entities.values()))
-        return {"entities": entities, "former_members": former, "kept": [*map(ref_of, self.kept)]}
+        entities = [
+            {
+                "pid": pid,
+                "members": [*map(ref_of, keys)],
+                "by_score_alone": [ref_of(key) for key in keys if key in self.by_score],
+                "spared": [*map(ref_of, self.spared.get(pid, []))],
+            }
+            for pid, keys in self.entities.items()
+        ]
+        unknown = [{"ref": ref, "suppressed": suppressed} for ref, suppressed in self.unknown.items()]
+        kept = [*map(ref_of, self.kept)]
+        return {"entities": entities, "former_members": self.former_members, "kept": kept, "unknown": unknown}
 
 
-def plan_erasure(ledger: Ledger, refs: Iterable[str]) -> ErasurePlan:
-    """Return everything that erasing these REFs would remove. A REF that was erased before is skipped."""
+def plan_erasure(ledger: Ledger, refs: Iterable[str], keep: Iterable[str] = ()) -> ErasurePlan:
+    """Return everything that erasing these REFs would remove, but for the records to `keep`.
+
+    A REF that was erased before is skipped.
+    """
     refs = list(dict.fromkeys(refs))
     if len(refs) > MAX_REFS:
         raise GraphresError(f"One erasure takes up to {MAX_REFS:,} REFs. Split the list.")
     with Journal(ledger.path) as journal:
-        erased = Erased.of(ledger.path, journal.marks())
-        found = {pid for ref in refs if (pid := _entity_pid(ledger, journal, erased, ref))}
-        named = sorted(found - set(journal.erased_pids()))
+        erased = Erased.of(ledger.path, ledger.manifest, journal.marks())
+        subjects = find_subjects(ledger, journal, erased, refs)
+        named = sorted(subjects.members)
         arrived, emptied = _moved_in(ledger, journal, named)
         pids = _with_redirects(ledger, named) | emptied
         has_arrived = among("digest", pl.Series([*map(digest_of, arrived)], dtype=pl.Binary))
@@ -56,24 +74,67 @@ def plan_erasure(ledger: Ledger, refs: Iterable[str]) -> ErasurePlan:
         members = members.sort("role", "source", "id")
         pid_of = {(source, value): pid for pid, source, value in members.select("pid", "source", "id").rows()}
         pid_of |= _fastpath_members(ledger, journal, pids) | arrived
-        _check_no_split_is_waiting(ledger, journal, pid_of)
-        kept, shared = _identifiers_of_others_too(ledger, members)
-        for key in pid_of:  # since the last run, FastPath may have seen an identifier with someone else
-            writes = journal.writes_about(key, ledger.manifest.records_upto)
-            kinds = {write.kind for write in writes if write.body["pid"] not in (None, *pids)}
-            if key[0] not in ledger.manifest.sources and kinds:
-                (kept if "record" in kinds else shared).add(key)
-            move = journal.moves_about(key, ledger.manifest.records_upto).get(key)
-            if move and move["pid"] not in (None, *pids) and ledger.config().types[key[0]].strength == "strong":
-                kept.add(key)  # FastPath has given it to them
-    entities: dict[str, list[Key]] = {pid: [] for pid in named}
+
+        whole = Entities(ledger, journal, members, pid_of, subjects.members)
+        others = whole.split_off() | whole.tied_to({ref: member_key(ledger, ref) for ref in keep})
+        spared = _by_entity({key: pid for key, pid in pid_of.items() if key in others})
+        pid_of = {key: pid for key, pid in pid_of.items() if key not in others}
+        is_spared = among("digest", pl.Series([*map(digest_of, others)], dtype=pl.Binary))
+        members, spared_members = members.filter(~is_spared), members.filter(is_spared)
+        pids = _without_pids_of_others(ledger, pids, members, spared_members)
+        kept, shared = _identifiers_of_others_too(ledger, members, spared_members)
+        _add_fastpath_sharing(ledger, journal, list(pid_of), set(pids), kept, shared)
+
     digests = dict.fromkeys(_former_members(ledger, list(pids)), False)
-    for key, pid in pid_of.items():
-        if key not in kept:
-            entities[pid].append(key)
-            digests[digest_of(key)] = key in shared and ledger.config().types[key[0]].strength == "weak"
+    going = {key: pid for key, pid in pid_of.items() if key not in kept}
+    former = len(digests.keys() - map(digest_of, going))
+    digests |= {digest_of((name, key[1])): key in shared for key in going for name in erased.names_of(key[0])}
     expired = dict.fromkeys(_expired_identifiers(ledger, erased, digests), True)
-    return ErasurePlan(entities, sorted(kept), list(pids), expired | digests)
+    former += len(expired.keys() - digests.keys())
+    digests = expired | _suppressed(subjects, erased, kept | others) | digests
+    entities = {pid: list[Key]() for pid in named} | _by_entity(going)
+    by_score = whole.tied_by_score_alone() & going.keys()
+    return ErasurePlan(entities, by_score, spared, sorted(kept), subjects.unknown, former, list(pids), digests)
+
+
+def _by_entity(pid_of: dict[Key, str]) -> dict[str, list[Key]]:
+    grouped: dict[str, list[Key]] = {}
+    for key, pid in pid_of.items():
+        grouped.setdefault(pid, []).append(key)
+    return grouped
+
+
+def _suppressed(subjects: Subjects, erased: Erased, staying: set[Key]) -> dict[bytes, bool]:
+    """Return the digests of what the REFs name besides members, to keep that out too."""
+    keys = subjects.suppressed - staying
+    return dict.fromkeys(
+        (digest_of((name, value)) for source, value in keys for name in erased.names_of(source)), False
+    )
+
+
+def _without_pids_of_others(
+    ledger: Ledger, pids: dict[str, str], members: pl.DataFrame, spared: pl.DataFrame
+) -> dict[str, str]:
+    """Leave out the redirecting PIDs that only `spared` members have held."""
+    spells = ledger.table(schema.TENURE).filter(pl.col("pid").is_in(list(pids)))
+    theirs, own = (set(spells.filter(among("digest", rows["digest"]))["pid"]) for rows in (spared, members))
+    return {pid: now for pid, now in pids.items() if pid == now or pid not in theirs - own}
+
+
+def _add_fastpath_sharing(
+    ledger: Ledger, journal: Journal, keys: list[Key], pids: set[str], kept: set[Key], shared: set[Key]
+) -> None:
+    """Add to `kept` and `shared` those identifiers that FastPath has seen with someone else since the last run."""
+    types = ledger.config().types
+    for key in (key for key in keys if key[0] in types):
+        writes = journal.writes_about(key, ledger.manifest.records_upto)
+        kinds = {write.kind for write in writes if write.body["pid"] and write.body["pid"] not in pids}
+        move = journal.moves_about(key, ledger.manifest.records_upto).get(key)
+        is_given_away = move and move["pid"] and move["pid"] not in pids and types[key[0]].strength == "strong"
+        if "record" in kinds or is_given_away:
+            kept.add(key)
+        elif kinds and types[key[0]].strength == "weak":
+            shared.add(key)
 
 
 def _moved_in(ledger: Ledger, journal: Journal, pids: list[str]) -> tuple[dict[Key, str], dict[str, str]]:
@@ -94,46 +155,6 @@ def _fastpath_members(ledger: Ledger, journal: Journal, pids: dict[str, str]) ->
     candidates = ledger.table(schema.MEMBERS).filter(pl.col("id").is_in([value for _, value in claimed]))
     placed = set(candidates.select("source", "id").rows())
     return {key: pid for key, pid in claimed.items() if key not in placed}
-
-
-def _entity_pid(ledger: Ledger, journal: Journal, erased: Erased, ref: str) -> str | None:
-    """Return the PID of the entity that a REF names, or None if the REF is an erased member.
-
-    A member that has left is looked for in the journal and in the store's history. Raise for a household or a pruned
-    identifier, which belong to others too.
-    """
-    try:
-        found = locate(ledger, ref)
-        pid, level = found.pid, found.level
-    except NotFound as error:
-        if error.key and erased.sharing(error.key) is not None:
-            return None
-        writes = [one for one in (journal.writes_about(error.key, 0) if error.key else []) if one.body["pid"]]
-        try:
-            pid, level = history(ledger, writes[-1].body["pid"] if writes else ref)["pid"], "entity"
-        except NotFound:
-            raise NotFound(f"{error} Nothing was erased.") from None
-    if level == "household" or not pid or pid.startswith("h"):
-        raise GraphresError(
-            f"{ref} is {'of a household' if pid or level == 'household' else 'a pruned identifier'}, which belongs to "
-            "others too. Name a record, an identifier or the PID of the person. Nothing was erased."
-        )
-    return str(pid)
-
-
-def _check_no_split_is_waiting(ledger: Ledger, journal: Journal, pid_of: dict[Key, str]) -> None:
-    """Raise if a split, or the undoing of a merge, will divide one of these entities in the next run."""
-    for decision in read_decisions(journal):
-        if decision.undone:
-            separates, position = decision.action == "merge", decision.undone["number"]
-        else:
-            separates, position = decision.action == "split", decision.number
-        is_inside = decision.other and pid_of.get(decision.member, "") == pid_of.get(decision.other)
-        if separates and is_inside and position > ledger.manifest.records_upto:
-            raise Conflict(
-                f"A steward has said that this entity is not one person: see decision {decision.number}, which is "
-                "waiting. Use `graphres run` first, or both would go. Nothing was erased."
-            )
 
 
 def _expired_identifiers(ledger: Ledger, erased: Erased, digests: dict[bytes, bool]) -> list[bytes]:
@@ -168,11 +189,14 @@ def _with_redirects(ledger: Ledger, named: list[str]) -> dict[str, str]:
     return targets
 
 
-def _identifiers_of_others_too(ledger: Ledger, members: pl.DataFrame) -> tuple[set[Key], set[Key]]:
+def _identifiers_of_others_too(
+    ledger: Ledger, members: pl.DataFrame, spared: pl.DataFrame
+) -> tuple[set[Key], set[Key]]:
     """Return two sets of identifiers that link these members to other entities: those to keep, and those shared.
 
     To keep: the members' identifiers that are on another entity's record, and another entity's that are on the members'
-    records. Shared: the members' identifiers that were seen with another entity's strong identifier.
+    records. Shared: the members' weak identifiers that were seen with another entity's strong identifier, and any that
+    were seen with a `spared` one, whose sightings must stay.
     """
     links = both_ways(ledger.scan(schema.LINKS).filter(has_end_in(members["vid"])).select("src", "dst").collect())
     others = ledger.table(schema.MEMBERS).drop_nulls("pid")
@@ -185,7 +209,9 @@ def _identifiers_of_others_too(ledger: Ledger, members: pl.DataFrame) -> tuple[s
         return set(identifiers.filter(among("vid", linked)).select("source", "id").rows())
 
     kept = linked_to(own, others.filter(role="record")) | linked_to(others, members.filter(role="record"))
-    return kept, linked_to(own, others.filter(role="strong"))
+    return kept, linked_to(own.filter(role="weak"), others.filter(role="strong")) | linked_to(
+        own, spared.filter(role="strong")
+    )
 
 
 def _former_members(ledger: Ledger, pids: list[str]) -> pl.Series:

@@ -4,6 +4,7 @@ It finds them by what each table's declaration in `model.schema` says of its col
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -33,7 +34,8 @@ class Purge:
     """Makes the run that follows an erasure, and cleans the kept runs with it."""
 
     def __init__(self, last: Ledger, erased: Erased, pids: pl.Series) -> None:
-        self._last, self._erased, self._pids = last, erased, pids
+        # A compared field of someone else's record is theirs too, and stays.
+        self._last, self._erased, self._pids = last, replace(erased, compared={}), pids
         self._manifest = last.manifest.next_run()
         self._draft = Draft.of(last, self._manifest.run)
         # Each run's settings, with its tables as they have been cleaned so far.
@@ -96,6 +98,7 @@ class Purge:
             return self._erased.pairs(settings, rows).drop(_ROW)
         if isinstance(settings, RecordsSource):
             kept = self._erased.records(config, source, settings, rows, others=rows["id"])
+            self._raw_values += self._erased.referred_to(settings, rows)  # which were reported if they dangled
         else:
             kept = self._erased.sightings(config, state.sources[source].columns, rows)
         gone = rows.filter(~among(_ROW, kept[_ROW]))

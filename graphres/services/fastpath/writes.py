@@ -33,7 +33,7 @@ class FastPath:
         self._columns = {name: ledger.own_columns(schema.records(name)) for name in sources}
         self._known, self._journal, self._lock = KnownMembers(ledger), Journal(ledger.path), threading.Lock()
         self._position, self._barred = ledger.manifest.records_upto, set[str]()
-        self._erased = Erased.of(ledger.path, self._journal.marks(), ledger.manifest.erased_spellings)
+        self._erased = Erased.of(ledger.path, ledger.manifest, self._journal.marks())
         self._added: list[tuple[Entry, Choice | None]] = []  # to the journal, in this turn
         self._catch_up()
 
@@ -53,7 +53,7 @@ class FastPath:
         key = name, row.id
         with self._turn():
             before = self._record(key, required=record_id is not None)
-            row = row.without_erased(self._erased, self._config, is_known=bool(before))
+            row = self._record_without_erased(name, source, row, is_known=bool(before))
             choice = self._choice(name, row)
             if before:
                 answer = {"pid": before.pid, "household_pid": before.household_pid, "status": "updated"}
@@ -128,6 +128,14 @@ class FastPath:
         if required and not member:
             raise NotFound(f'There is no record "{key[1][:100]}" in source "{key[0]}".')
         return member
+
+    def _record_without_erased(self, name: str, source: RecordsSource, row: InputRow, *, is_known: bool) -> InputRow:
+        """Return a record without erased identifiers, compared values and references. Raises if a run would drop it."""
+        row = row.without_erased(self._erased, self._config, is_known=is_known)
+        values = self._erased.compared_values(self._config, name, row.values or {}, is_known=is_known)
+        if values is None:
+            raise Gone("This row has an email of someone who was erased. Nothing was stored.")
+        return replace(row, values=self._erased.without_references(source, values))
 
     def _choice(self, name: str, row: InputRow) -> Choice:
         """Work out which entities a row of a source may join, and which identifiers it contests."""
