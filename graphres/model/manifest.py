@@ -157,6 +157,11 @@ class Manifest(State):
         return self.own_files.union(*(state.own_files for state in self.history))
 
     @property
+    def todays_names(self) -> dict[str, str]:
+        """The name of each source that was renamed, by each of its former names."""
+        return {old: name for name, source in self.sources.items() for old in source.former_names}
+
+    @property
     def is_vouching(self) -> bool:
         """True once it vouches for the secret, and for a journal that bears the store's name. Format 1 did not."""
         return bool(self.secret_hash)

@@ -195,7 +195,7 @@ def covered(source: str) -> Table:
     """Declare the rows of a source's snapshot that FastPath has replaced or deleted, each as its cells' checksums."""
     columns = {"id": pl.String, "digest": pl.Binary, "cells": pl.List(pl.UInt32)}
     personal = {"digest": Personal.DIGEST, "id": Personal.DETAIL, "cells": Personal.DETAIL}
-    return Table(f"covered/{source}", columns, ["id"], member_partition_key(source), personal)
+    return Table(f"covered/{source}", columns, ["id", "digest"], member_partition_key(source), personal)
 
 
 def sightings(source: str, partitioned_by: Sequence[str] = ()) -> Table:

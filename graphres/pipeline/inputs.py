@@ -11,7 +11,7 @@ from graphres.core.errors import GraphresError, suggestion
 from graphres.core.s3 import is_s3
 from graphres.ledger import Inbox, Ledger
 from graphres.model.manifest import SourceState, fingerprint
-from graphres.pipeline.renames import last_names
+from graphres.pipeline.renames import check_no_former_name_is_reused, last_names
 from graphres.publish.outputs import OUTPUT_FILES
 from graphres.sources.consent import check_not_inverted
 from graphres.sources.deliveries import Delivery, Finder
@@ -88,7 +88,9 @@ def find_inputs(config: Config, last: Ledger, as_of: datetime, version: str, *, 
             _check_path_is_known(config, name, states.get(names.get(name, "")), allow_deletes=allow_deletes)
             notices.append(f'No file matches {location_of(config, name)}, so source "{name}" brought nothing.')
     inbox = Inbox.of(last).with_todays_names({old: name for name, olds in former.items() for old in olds}, config.types)
-    erased = Erased.of(last.path, last.manifest, inbox.erased)
+    if inbox.erased:
+        check_no_former_name_is_reused(config, states, names)
+    erased = Erased.of(last.path, last.manifest, inbox.erased).for_next_run(config, names, former)
     return Inputs(config, as_of, version, files, finder, inbox, erased, notices, names, former)
 
 

@@ -16,7 +16,7 @@ from graphres.pipeline.guard.verdict import Verdict
 from graphres.pipeline.options import Options
 from graphres.publish import report
 from graphres.publish.output_tables import OUTPUT_TABLES, write_output
-from graphres.publish.outputs import REPORT_FILE
+from graphres.publish.outputs import REPORT_FILE, Outputs
 
 
 @contextmanager
@@ -39,6 +39,7 @@ def rehearsing(config: Config, options: Options) -> Iterator[Config]:
     if store.exists() and (store.is_file() or any(store.iterdir())):
         yield config
         return
+    Outputs.of(config).check(Manifest(store=""))
     with tempfile.TemporaryDirectory(prefix=".graphres-dry-run-", dir=config.file.parent) as scratch:
         yield config.model_copy(update={"store": str(Path(scratch).absolute())})
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from graphres.config import Config
+from graphres.core.errors import GraphresError
 from graphres.ledger import Draft
 from graphres.model import schema
 from graphres.model.manifest import SourceState
@@ -27,6 +28,16 @@ def last_names(config: Config, states: dict[str, SourceState], files: dict[str, 
             if is_alike and name not in names and old not in config.sources and old not in names.values():
                 names[name] = old
     return names
+
+
+def check_no_former_name_is_reused(config: Config, states: dict[str, SourceState], names: dict[str, str]) -> None:
+    """Raise if a source has a name that another has had, as their erased IDs could not be told apart."""
+    for name, old in names.items():
+        if states[old].kind == "records" and (reused := {*states[old].former_names} & {*config.sources} - {name}):
+            raise GraphresError(
+                f'{config.file}: source "{name}" was once named "{min(reused)}", and the store knows its erased '
+                f'records by that name. Give the new source "{min(reused)}" another name.'
+            )
 
 
 def carry_tables_over(draft: Draft, states: dict[str, SourceState], names: dict[str, str]) -> dict[str, Tally]:

@@ -1,8 +1,8 @@
 """Keeps erased members out of whatever the sources deliver. The store knows them only by a keyed hash."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -44,21 +44,21 @@ class Erased:
     spellings: Sequence[Spelling] = ()  # in which they were hashed, as the settings may have changed since
     former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of each source that was renamed
     compared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `compared_columns` gives them
+    new_sources: Collection[str] = ()  # whose fields no run has recognised yet
     dropped: int = 0  # how many rows its filters have dropped
 
     @classmethod
-    def of(
-        cls,
-        store: Path,
-        manifest: Manifest,
-        marks: dict[bytes, bool],
-        former_names: Mapping[str, Sequence[str]] | None = None,
-    ) -> Self:
-        """Return a store's erased members, given the journal's `marks`. `former_names` default to the manifest's."""
-        if former_names is None:
-            former_names = {name: state.former_names for name, state in manifest.sources.items()}
+    def of(cls, store: Path, manifest: Manifest, marks: dict[bytes, bool]) -> Self:
+        """Return a store's erased members, given the journal's `marks`."""
         key = bytes.fromhex((store / "secret").read_text())
+        former_names = {name: state.former_names for name, state in manifest.sources.items()}
         return cls(key, marks, manifest.erased_spellings, former_names, compared_columns(manifest))
+
+    def for_next_run(self, config: Config, last_names: dict[str, str], former_names: dict[str, list[str]]) -> Self:
+        """Return them for a run whose sources may be new, or may have other names than in the last."""
+        compared = {name: self.compared.get(old, {}) for name, old in last_names.items()}
+        new_sources = config.sources.keys() - last_names.keys()
+        return replace(self, former_names=former_names, compared=compared, new_sources=new_sources)
 
     def names_of(self, source: str) -> list[str]:
         """Return every name under which a source's members may have been erased."""
@@ -113,8 +113,8 @@ class Erased:
                 if config.types[address.type].strength == "strong":
                     is_erased_row |= pl.lit(own) & ~among("id", others)
                 rows = rows.with_columns(pl.when(~own & ~shared).then(stored_column(address.street)))
-        compared = {column: kind for column, kind in self.compared.get(name, {}).items() if stored(column) in rows}
-        for column, type_name in (compared | source.identifiers).items():
+        types = self._compared_in(name, source, rows) | source.identifiers
+        for column, type_name in (named for named in types.items() if stored(named[0]) in rows):
             found = self._erased_in(config, rows, column, type_name)
             if _settings_of(config, type_name).strength == "strong":
                 is_erased_row |= (found.own | found.shared & _is_always_own(config, type_name)) & ~among("id", others)
@@ -123,6 +123,13 @@ class Erased:
             self._without_references(rows[stored(column)], target) for column, target in source.references.items()
         )
         return self._drop(rows, is_erased_row).with_columns(blanks)
+
+    def _compared_in(self, name: str, source: RecordsSource, rows: pl.DataFrame) -> dict[str, str]:
+        """Return the type of each column of compared emails or phones. In a new source, any field may hold emails."""
+        if name not in self.new_sources:
+            return {column: kind for column, kind in self.compared.get(name, {}).items() if stored(column) in rows}
+        columns = [one[1:] for one in rows.columns if one.startswith(":")] if source.fields is None else source.fields
+        return {column: "email" for column in columns if column not in source.references and stored(column) in rows}
 
     def compared_values(
         self, config: Config, name: str, values: Mapping[str, str], *, is_known: bool

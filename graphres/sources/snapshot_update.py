@@ -43,7 +43,7 @@ class SnapshotUpdate:
         changed = changed if kept is changed else differing(kept, were, ["id"])[0]
         self.gone = gone.filter(~pl.col("written") | among("id", self.covered["id"]))
         if self.covered.height:
-            self.covered = self._still_covered(snapshot)
+            self.covered = self._still_covered(snapshot, kept)
             changed = changed.filter(~among("id", self.covered["id"]))
         self.changed = changed if whole else pl.concat([previous.clear(), changed], how="diagonal")
         self._read, self._lost = snapshot.height, self.gone.height
@@ -74,11 +74,14 @@ class SnapshotUpdate:
             self._read, added, edited, deleted, self._lost, max(self.previous.height - delivered.height, self._lost)
         )
 
-    def _still_covered(self, snapshot: pl.DataFrame) -> pl.DataFrame:
-        """Return the covered rows that a snapshot only repeats. A new column is no change to a row."""
-        rows = snapshot.join(self.covered, on="id")
+    def _still_covered(self, snapshot: pl.DataFrame, unerased: pl.DataFrame) -> pl.DataFrame:
+        """Return the covered rows that a snapshot only repeats, with or without erased values.
+
+        A new column is no change to a row.
+        """
+        rows = pl.concat(one.join(self.covered, on="id") for one in (snapshot, unerased))
         is_repeat = pl.Series([{*row["cells"]} <= _checksums(row) for row in rows.to_dicts()], dtype=pl.Boolean)
-        return rows.filter(is_repeat).select(self.covered.columns)
+        return rows.filter(is_repeat).select(self.covered.columns).unique("id")
 
 
 def _checksums(row: Mapping[str, Any]) -> set[int]:

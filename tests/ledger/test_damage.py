@@ -176,6 +176,7 @@ def test_new_pids_do_not_replace_the_outputs_of_a_store_that_is_gone(own, is_rep
         (own.folder / "out" / "run.json").unlink()
     message = own.error()
     assert f"holds {'outputs' if is_report_gone else 'run 3'} of a store that is not at" in message
+    assert f"not at {own.store}." in own.error("run", "--dry-run")
     assert "move those outputs away" in message and own.pids() == before
     (own.folder / "out").rename(own.folder / "old")
     assert own.run()["run"] == 1

@@ -39,8 +39,9 @@ def two_days(project):
         (("graphres.steps.job", "Job", "run", "2"), 1),
         (("graphres.ledger.draft", "Draft", "write_part", "3"), 1),
         (("graphres.pipeline.commit", "", "commit", "1"), 1),
-        (("graphres.core.files", "", "replace", "2"), 2),
-        (("graphres.core.files", "", "replace", "4"), 2),
+        (("graphres.core.files", "", "replace", "2"), 1),  # the manifest, after attempt.json
+        (("graphres.core.files", "", "replace", "3"), 2),
+        (("graphres.core.files", "", "replace", "5"), 2),  # between two outputs
     ],
 )
 def test_a_killed_run_leaves_one_whole_run_and_the_next_finishes(local, tmp_path, where, published):

@@ -1,7 +1,5 @@
 """Whom an erasure finds and spares, and how far it reaches."""
 
-from dataclasses import replace
-
 import polars as pl
 import pytest
 from in_process import InProcess
@@ -10,7 +8,8 @@ from project import sets
 import graphres
 from graphres.core.errors import Gone
 from graphres.demo.messy import COLUMNS, messy_records
-from graphres.ledger.writer import commit, writing
+from graphres.ledger import Ledger
+from graphres.model import schema
 
 ZELDA = {"first_name": "Zelda", "last_name": "Quixote", "birth_date": "1971-11-23", "street": "99 Xanadu Lane"}
 CONTACT = {"email": "zelda@hidden.example", "phone": "(202) 555-0143"}
@@ -168,17 +167,113 @@ def test_a_record_that_fastpath_joined_on_a_score_alone_is_marked_too(local):
     assert "crm:alike" in local.pids() and "crm:z" not in local.pids()
 
 
-def test_a_record_that_was_erased_under_its_sources_former_name_stays_out(local):
+def rename(project, old, new):
+    project.settings["sources"][new] = project.settings["sources"].pop(old)
+    if "pairs" in project.settings["sources"]:
+        project.source("pairs", records=new)
+    return project.run()
+
+
+def test_an_erased_record_stays_out_whatever_its_source_is_renamed_to(local):
     local.records("zelda b")
     local.run()
     local.cli("erase", "crm:zelda")
-    local.settings["sources"].clear()
-    local.records("b", name="customers")
-    local.run(allow_deletes=True)
-    with writing(local.store) as ledger:
-        sources = {"customers": replace(ledger.manifest.sources["customers"], former_names=["crm"])}
-        commit(ledger, replace(ledger.manifest, sources=sources))
-    with pytest.raises(Gone):
-        graphres.Project(local.config_file).add("customers", {"id": "zelda"})
-    local.records("zelda b", name="customers")
-    assert local.run()["suppressed"] == 1 and not local.traces("zelda")
+    for old, new in [("crm", "customers"), ("customers", "clients"), ("clients", "crm"), ("crm", "people")]:
+        rename(local, old, new)
+        local.write("crm.csv", [{"id": key} for key in ("zelda", "b", new)])
+        assert local.run(allow_deletes=True)["suppressed"] == 1 and not local.traces("zelda")
+        with pytest.raises(Gone):
+            graphres.Project(local.config_file).add(new, {"id": "zelda"})
+    local.records("zelda", name="clients")
+    assert 'source "people" was once named "clients"' in local.error()
+
+
+def test_after_a_rename_an_erasure_reaches_the_runs_before_it_and_nobody_else(local):
+    local.records("zelda zelda-left twin")
+    local.pairs("zelda-twin")
+    local.run()
+    local.cli("curate", "merge", "crm:zelda", "crm:zelda-left")
+    graphres.Project(local.config_file).add("crm", {"id": "zelda-new"})
+    local.cli("curate", "merge", "crm:zelda", "crm:zelda-new")
+    local.run()
+    rename(local, "crm", "people")
+    assert local.json("erase", "people:zelda", "--dry-run")["entities"][0]["by_score_alone"] == []
+    local.write("crm.csv", [{"id": "zelda"}, {"id": "twin"}])
+    local.pairs("", records="people")
+    local.run(allow_changes=True)
+    assert local.json("erase", "people:zelda")["former_members"] == 1
+    assert not local.traces("zelda") and local.groups() == sets("twin")
+    local.cli("rollback", "2")
+    assert local.groups() == sets("twin")
+
+
+def test_an_erased_email_keeps_a_record_out_of_a_new_source_that_only_compares_it(local):
+    among_others(local, {"id": "z", **ZELDA, **CONTACT})
+    local.cli("erase", f"email:{CONTACT['email']}")
+    local.records([{"id": "1", "mail": CONTACT["email"]}, {"id": "2", "mail": "ida@x.org"}], "shop", fields=None)
+    local.run()
+    assert local.groups("shop") == sets("2") and not local.traces("zelda")
+
+
+@pytest.mark.parametrize("is_uncovered", [False, True])
+def test_it_reaches_the_rows_that_fastpath_has_covered(local, is_uncovered):
+    rows = [{"id": key, "note": "old"} for key in ("zelda", *"bcdefghi")]
+    local.records(rows)
+    local.run()
+    api = graphres.Project(local.config_file)
+    for row in rows:
+        api.update("crm", row["id"], {"note": "new"})
+    local.run()
+    if is_uncovered:
+        local.records([{"id": "zelda", "note": "newer"}, *rows[1:]])
+        local.run()
+    assert any(file.startswith("covered") for file, _ in local.traces("zelda"))
+    api.erase("crm:zelda")
+    assert not local.traces("zelda")
+    local.records([*rows, {"id": "j", "note": "new"}])
+    local.run()
+    assert set(local.output("entities")["note"]) == {"new"} and not local.traces("zelda")
+
+
+def test_someone_elses_write_stands_while_the_snapshot_repeats_an_erased_value(local):
+    rows = [{"id": "zelda", "boss": "", "note": "old"}, {"id": "b", "boss": "zelda", "note": "old"}]
+    local.records(rows, references={"boss": "crm"})
+    local.run()
+    api = graphres.Project(local.config_file)
+    api.erase("crm:zelda")
+    api.update("crm", "b", {"note": "new"})
+    local.run()
+    local.records([*rows, {"id": "c", "note": "new"}])
+    local.run()
+    assert local.output("entities")["note"].to_list() == ["new", "new"]
+
+
+def test_the_record_of_a_held_run_and_a_dry_run_leave_nothing_to_erase(local, tmp_path):
+    rows = [{"id": f"zelda{n}", "email": f"zelda{n}@x.org"} for n in range(60)]
+    local.records(rows, identifiers=["email"])
+    local.run()
+    local.events([{"email": one["email"], "user_id": "zelda-user"} for one in rows[:2]])
+    local.records(rows[:10], identifiers=["email"])
+    before = local.fingerprint()
+    local.cli("run", "--dry-run", "-o", tmp_path / "trial", status=1)
+    assert local.fingerprint() == before and not (local.store / "attempt.json").exists()
+    local.error()
+    graphres.Project(local.config_file).erase([f"crm:{one['id']}" for one in rows])
+    assert "held" in (local.store / "attempt.json").read_text() and not local.traces("zelda")
+
+
+def test_an_erasure_loses_no_opt_out(local):
+    def sightings(file, *rows):
+        local.write(f"events/{file}", [dict(zip(("user_id", "email", "ok", "ts"), row, strict=True)) for row in rows])
+
+    types = {"user_id": "user_id", "email": "email"}
+    local.source("web", kind="links", path="events/*", identifiers=types, consent="ok", time="ts")
+    own = [("zelda", "zelda@x.org", "yes", f"2026-01-0{day}") for day in (1, 2, 3)]
+    sightings("1.csv", *own, ("bob", "zelda@x.org", "no", "2026-03-01"))
+    local.run()
+    local.cli("erase", "user_id:zelda")
+    assert not local.traces("zelda") and "user_id:bob" not in local.pids()
+    assert Ledger.open(local.store).count(schema.OPT_OUTS)
+    sightings("2.csv", ("bob", "bob@x.org", "yes", "2026-02-01"))
+    local.run()
+    assert local.output("entities")["consent"].to_list() == ["no"]

@@ -101,6 +101,7 @@ def _check_plugins(config: Config, ledger: Ledger) -> None:
 def _purge_journal(journal: Journal, ledger: Ledger, plan: ErasurePlan, erased: Erased) -> None:
     """Remove every entry that names an erased member. Someone else's write stays, with that member blank."""
     config, pids, named = ledger.config(), set(plan.pids), dict[int, set[Key]]()
+    sources = config.sources | {old: config.sources[name] for old, name in ledger.manifest.todays_names.items()}
     spared, of_spared = {key for keys in plan.spared.values() for key in keys}, set[int]()
     for position, key in journal.mentions():
         if digest_of(key) in plan.digests:
@@ -110,7 +111,7 @@ def _purge_journal(journal: Journal, ledger: Ledger, plan: ErasurePlan, erased: 
     pins = {one.position for one in journal.entries("decision") if one.body["pid"] in pids}
     for entry in journal.entries("decision", "undo", "label", MOVE, *WRITES):
         body, keys = entry.body, named.get(entry.position, set())
-        source = config.sources.get(body["source"]) if entry.kind in WRITES else None
+        source = sources.get(body["source"]) if entry.kind in WRITES else None
         is_own_row = (body.get("source"), body.get("id")) in keys
         is_others = (body.get("pid") and body["pid"] not in pids) or entry.position in of_spared
         if isinstance(source, RecordsSource | LinksSource) and (not keys or (is_others and not is_own_row)):

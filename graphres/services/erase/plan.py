@@ -11,6 +11,7 @@ from graphres.core.errors import GraphresError
 from graphres.core.frames import among, both_ways, has_end_in
 from graphres.ledger import Journal, Ledger
 from graphres.ledger.decisions import ref_of
+from graphres.ledger.tables import Tables
 from graphres.model import schema
 from graphres.model.journal import Key
 from graphres.model.keys import digest_of
@@ -85,9 +86,11 @@ def plan_erasure(ledger: Ledger, refs: Iterable[str], keep: Iterable[str] = ()) 
         kept, shared = _identifiers_of_others_too(ledger, members, spared_members)
         _add_fastpath_sharing(ledger, journal, list(pid_of), set(pids), kept, shared)
 
-    digests = dict.fromkeys(_former_members(ledger, list(pids)), False)
+    renamed = _digests_before_renames(ledger, erased)
+    digests = dict.fromkeys(_former_members(ledger, list(pids), renamed), False)
     going = {key: pid for key, pid in pid_of.items() if key not in kept}
     former = len(digests.keys() - map(digest_of, going))
+    digests |= dict.fromkeys(renamed.filter(among("today", pl.Series([*digests], dtype=pl.Binary)))["digest"], False)
     digests |= {digest_of((name, key[1])): key in shared for key in going for name in erased.names_of(key[0])}
     expired = dict.fromkeys(_expired_identifiers(ledger, erased, digests), True)
     former += len(expired.keys() - digests.keys())
@@ -214,9 +217,24 @@ def _identifiers_of_others_too(
     )
 
 
-def _former_members(ledger: Ledger, pids: list[str]) -> pl.Series:
-    """Return the digests of the members that have left the store, and whose last PID was one of these."""
-    tenures = ledger.table(schema.TENURE).filter(level="entity")
+def _digests_before_renames(ledger: Ledger, erased: Erased) -> pl.DataFrame:
+    """Return each `digest` that a kept record has under a former name of its source, with the one that it has `today`."""
+    found = [pl.DataFrame(schema={"digest": pl.Binary, "today": pl.Binary})]
+    runs = [Tables(ledger.path, state.tables) for state in (ledger.manifest, *ledger.manifest.history)]
+    for old, name in ledger.manifest.todays_names.items():
+        is_own = pl.col("source").is_in(erased.names_of(name))
+        ids = pl.concat(run.scan(schema.MEMBERS).filter(is_own).select("id") for run in runs).unique().collect()["id"]
+        found.append(pl.DataFrame({"digest": digests_of(old, ids), "today": digests_of(name, ids)}))
+    return pl.concat(found)
+
+
+def _former_members(ledger: Ledger, pids: list[str], renamed: pl.DataFrame) -> pl.Series:
+    """Return the digests of the members that have left the store, and whose last PID was one of these.
+
+    A record has not left if it has only been `renamed`.
+    """
+    tenures = ledger.table(schema.TENURE).filter(level="entity").join(renamed, on="digest", how="left")
+    tenures = tenures.with_columns(digest=pl.coalesce("today", "digest"))
     tenures = tenures.filter(among("digest", tenures.filter(pl.col("pid").is_in(pids))["digest"]))
     last = tenures.filter(pl.col("to_run") == pl.col("to_run").max().over("digest")).filter(pl.col("pid").is_in(pids))
     return last.join(ledger.table(schema.MEMBERS), on="digest", how="anti")["digest"]

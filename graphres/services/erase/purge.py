@@ -22,6 +22,7 @@ from graphres.model.matching import Model
 from graphres.model.schema import Personal, Table, stored
 from graphres.normalise.address_parts import address_cells
 from graphres.normalise.identifiers import normalise
+from graphres.pipeline.consent import with_todays_opt_outs
 from graphres.pipeline.regroup import regroup
 from graphres.publish.blend import Blender
 from graphres.sources.erased import Erased
@@ -51,7 +52,7 @@ class Purge:
         self._find_members()
         members = draft.table(schema.MEMBERS)
         unsettled = self._unsettled(members)
-        kept = members.filter(~among("vid", self._vids))
+        kept = self._with_opt_outs_kept(members.filter(~among("vid", self._vids)))
         ranking, facts = regroup(self._last, draft, Blender.of(self._last), kept, self._pids)
         self._retire_unseen_pids()
         draft.put(schema.UNSETTLED, unsettled.to_frame("vid"))
@@ -126,6 +127,14 @@ class Purge:
     def _is_erased(self, members: pl.Series) -> pl.Series:
         """Test each of these digests."""
         return self._erased.shares(members).is_not_null() | members.is_in(self._orphans.implode())
+
+    def _with_opt_outs_kept(self, members: pl.DataFrame) -> pl.DataFrame:
+        """Keep the opt-outs of all who are not among the remaining `members`, and return those with what they inherit.
+
+        Another person's identifier goes if only erased rows had it. Those spared from an erased entity inherit nothing.
+        """
+        inherited = with_todays_opt_outs(self._last, self._draft, members)["said_no"]
+        return members.with_columns(said_no=pl.when(among("pid", self._pids)).then("said_no").otherwise(inherited))
 
     def _unsettled(self, members: pl.DataFrame) -> pl.Series:
         """Return the members that the next run must look at again. BLANK_VID is among them, as some record has gone."""

@@ -9,8 +9,8 @@ from graphres.core.errors import GraphresError
 from graphres.core.frames import among
 from graphres.core.progress import Progress
 from graphres.engines import open_engine
-from graphres.ledger import Journal, Ledger
-from graphres.ledger.decisions import Decision, read_decisions
+from graphres.ledger import Inbox, Journal, Ledger
+from graphres.ledger.decisions import Decision
 from graphres.model import schema, tiers
 from graphres.model.graph import ENDS, IS_ANCHOR, Graph
 from graphres.model.journal import Key
@@ -35,7 +35,8 @@ class Entities:
     ) -> None:
         self._ledger, self._members, self._pid_of, self._named = ledger, members, pid_of, named
         self._keys = {vid: (source, value) for vid, source, value in members.select("vid", "source", "id").rows()}
-        self._decisions = read_decisions(journal)
+        inbox = Inbox.of(ledger).with_todays_names(ledger.manifest.todays_names, ledger.config().types)
+        self._decisions = inbox.decisions
         self._written = [pair for pid in named for pair in self._written_pairs(journal, pid)]
 
     def split_off(self) -> set[Key]:
