@@ -104,7 +104,7 @@ def _print_plan(plan: "ErasurePlan", *, values: bool, stderr: bool) -> None:
     if plan.former_members:
         say(f"Also {counted(plan.former_members, 'former member')}.", stderr=stderr)
     for ref, suppressed in plan.unknown.items():
-        say(f"Not found{', but kept out from now on' if suppressed else ''}: {ref}", "yellow", stderr=stderr)
+        say(f"Not found{', but erasing keeps it out' if suppressed else ''}: {ref}", "yellow", stderr=stderr)
     for kind, value in plan.kept:
         identifier = f"{kind}:{value}" if values else f"a {kind}"
         say(f"Kept, as another entity has it too: {identifier}", stderr=stderr)

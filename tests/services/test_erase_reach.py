@@ -125,7 +125,7 @@ def test_unknown_refs_are_named_and_suppressed_and_the_rest_are_erased(local):
     local.records("zelda b c", identifiers=["email"])
     local.run()
     listed = local.write("refs.csv", [{"ref": ref} for ref in ("crm:later", "crm:zelda", "email:Later@x.org")])
-    assert "Not found, but kept out from now on: crm:later" in local.cli("erase", "--from", listed).stdout
+    assert "Not found, but erasing keeps it out: crm:later" in local.cli("erase", "--from", listed).stdout
     local.records(
         [*({"id": key} for key in ("b", "c", "later")), {"id": "d", "email": "later@x.org"}], "crm", ["email"]
     )

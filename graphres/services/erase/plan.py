@@ -218,7 +218,7 @@ def _identifiers_of_others_too(
 
 
 def _digests_before_renames(ledger: Ledger, erased: Erased) -> pl.DataFrame:
-    """Return each `digest` that a kept record has under a former name of its source, with the one that it has `today`."""
+    """Return the `digest` of each kept record under each former name of its source, and the one it has `today`."""
     found = [pl.DataFrame(schema={"digest": pl.Binary, "today": pl.Binary})]
     runs = [Tables(ledger.path, state.tables) for state in (ledger.manifest, *ledger.manifest.history)]
     for old, name in ledger.manifest.todays_names.items():
