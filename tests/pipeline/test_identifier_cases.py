@@ -9,6 +9,7 @@ from project import sets
 
 import graphres
 from graphres.config import load_config
+from graphres.ledger import Ledger
 from graphres.model.keys import digest_of
 from graphres.model.manifest import Spelling
 from graphres.normalise.identifiers import normalise
@@ -278,13 +279,14 @@ def test_an_erasure_in_the_first_spelling_still_holds(local):
     local.records(rows[1:], identifiers=["user_id", "phone"])
     local.run()
     keys = [("user_id", "'0071"), ("phone", "+12025550143")]
-    marks = {Erased.of(local.store, {}).mark(digest_of(key)): False for key in keys}
+    erased = Erased.of(local.store, Ledger.open(local.store).manifest, {})
+    marks = {erased.mark(digest_of(key)): False for key in keys}
     config, frame = (
         load_config(local.config_file),
         pl.DataFrame({":user_id": ["'0071", None], ":phone": [None, rows[0]["phone"]]}),
     )
     for version, kept in ((1, 0), (2, 2)):
-        erased = Erased.of(local.store, marks, [Spelling("US", {}, version)])
+        erased = Erased(erased.key, marks, [Spelling("US", {}, version)])
         assert erased.sightings(config, {"user_id": "user_id", "phone": "phone"}, frame).height == kept
         assert (erased.sharing_as_written(config, ("user_id", "0071"), "'0071") is None) == bool(kept)
 
