@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from graphres.ledger.journal import Journal
 from graphres.model.journal import Key
+from graphres.model.manifest import Manifest
 
 Action = Literal["merge", "split", "pin", "set"]
 
@@ -61,14 +62,19 @@ def add_decision(journal: Journal, decision: Decision) -> Decision:
     return replace(decision, number=entry.position, at=entry.at)
 
 
-def read_decisions(journal: Journal, upto: int = 2**62) -> list[Decision]:
-    """Return every decision up to a position of the journal, in order, including those that were undone."""
+def read_decisions(journal: Journal, manifest: Manifest, upto: int = 2**62) -> list[Decision]:
+    """Return every decision up to a position of the journal, in order, including those that were undone.
+
+    A source that has been renamed has its name in the `manifest`.
+    """
+    names = manifest.todays_names
     found: dict[int, Decision] = {}
     for entry in journal.entries("decision", "undo", upto=upto):
         body = entry.body
         stamp: dict[str, Any] = {"number": entry.position, "at": entry.at}
         if entry.kind == "decision":
-            keys: dict[str, Any] = {name: tuple(body[name]) for name in ("member", "other") if body[name]}
+            named = {end: body[end] for end in ("member", "other") if body[end]}
+            keys: dict[str, Any] = {end: (names.get(source, source), id) for end, (source, id) in named.items()}
             found[entry.position] = Decision(**{**body, **keys, **stamp})
         else:
             number = body.pop("decision")

@@ -11,6 +11,7 @@ from graphres.ledger.decisions import Decision, read_decisions
 from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
 from graphres.model.journal import WRITES, Entry, Key
+from graphres.model.manifest import Manifest
 from graphres.normalise.spreadsheets import GUARDS, unguarded
 
 _ENDS = dict.fromkeys(("a_source", "a_id", "b_source", "b_id"), pl.String)
@@ -35,8 +36,8 @@ class Inbox:
             position = journal.position()
             return cls(
                 position,
-                read_decisions(journal, position),
-                read_labels(journal, position),
+                read_decisions(journal, manifest, position),
+                read_labels(journal, manifest, position),
                 journal.entries(*WRITES, after=manifest.journal, upto=position),
                 journal.entries("record", after=manifest.records_upto, upto=manifest.journal),
                 journal.marks(),
@@ -77,11 +78,12 @@ def add_label(journal: Journal, a: Key, b: Key, same: bool | None, decision: int
     journal.add("label", {"a": a, "b": b, "same": same, "decision": decision}, dict.fromkeys([a, b]))
 
 
-def read_labels(journal: Journal, upto: int = 2**62) -> pl.DataFrame:
-    """Return the labels that stand, as PAIRS."""
+def read_labels(journal: Journal, manifest: Manifest, upto: int = 2**62) -> pl.DataFrame:
+    """Return the labels that stand, as PAIRS. A source that has been renamed has its name in the `manifest`."""
     undone = {entry.body["decision"] for entry in journal.entries("undo", upto=upto)}
     entries = (entry for entry in journal.entries("label", upto=upto) if entry.body["decision"] not in undone)
-    return pairs_frame((entry.position, entry.body["same"], entry.body["a"], entry.body["b"]) for entry in entries)
+    labels = pairs_frame((entry.position, entry.body["same"], entry.body["a"], entry.body["b"]) for entry in entries)
+    return labels.with_columns(pl.col("a_source", "b_source").replace(manifest.todays_names))
 
 
 def pairs_frame(pairs: Iterable[tuple[int, bool | None, Key, Key]]) -> pl.DataFrame:

@@ -81,7 +81,7 @@ class Ledger(Tables):
     def decisions(self) -> list[Decision]:
         """Return every steward's decision so far, whether or not a run has seen it, and those that were undone."""
         with Journal(self.path) as journal:
-            return read_decisions(journal)
+            return read_decisions(journal, self.manifest)
 
     def secret(self) -> bytes:
         """Return the store's own secret, from which PIDs are made unless the configuration gives another."""

@@ -49,7 +49,9 @@ def decide(ledger: Ledger, requests: Iterable[DecisionRequest]) -> list[Decision
         with _naming_the_line(request):
             wanted.append((request, _to_decision(ledger, request)))
     with Journal(ledger.path) as journal, journal.transaction():
-        in_force = _DecisionsInForce([decision for decision in read_decisions(journal) if not decision.undone])
+        in_force = _DecisionsInForce(
+            [decision for decision in read_decisions(journal, ledger.manifest) if not decision.undone]
+        )
         erased = set(journal.erased_pids())
         made = []
         for request, decision in wanted:
@@ -70,7 +72,7 @@ def undo(ledger: Ledger, number: int | None, by: str, reason: str | None = None)
     """Undo a decision; by default the latest that is in force."""
     _check_lengths(by, reason)
     with Journal(ledger.path) as journal, journal.transaction():
-        decisions = {decision.number: decision for decision in read_decisions(journal)}
+        decisions = {decision.number: decision for decision in read_decisions(journal, ledger.manifest)}
         decision = decisions.get(number or max((n for n, one in decisions.items() if not one.undone), default=0))
         if not decision:
             raise NotFound(f"There is no decision {number or 'in force'}. `graphres curate list` shows them.")

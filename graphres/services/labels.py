@@ -25,7 +25,7 @@ def stored_labels(ledger: Ledger, vids: pl.Series) -> pl.DataFrame:
     """Return (src, dst, same) for the latest answer on each pair of these records. `same` is null for unsure."""
     members = ledger.table(schema.MEMBERS).filter(among("vid", vids))
     with Journal(ledger.path) as journal:
-        return located(inbox.read_labels(journal), members).drop("position")
+        return located(inbox.read_labels(journal, ledger.manifest), members).drop("position")
 
 
 def store_labels(ledger: Ledger, labels: pl.DataFrame) -> None:

@@ -58,6 +58,7 @@ def test_a_renamed_source_keeps_its_pids_decisions_and_pending_writes(local, par
             now = local.pids(column)
             assert now.pop("customers:x") and now == {ref.replace("crm", "customers"): pid for ref, pid in pids.items()}
         assert api.lookup("customers:x")["pid"] == added and api.lookup("customers:4")["consent"] == "no"
+    assert [(one["ref"], one["state"]) for one in api.decisions()] == [("customers:1", "in force")]
 
 
 def test_a_renamed_source_of_sightings_keeps_those_whose_files_are_gone(local):

@@ -10,6 +10,7 @@ from served import serving
 
 from graphres.ledger.inbox import read_labels
 from graphres.ledger.journal import Journal
+from graphres.model.manifest import Manifest
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server"]
 ANN = {"first": "Ann", "last": "Okafor", "dob": "1990-04-03", "street": "12 Elm St"}
@@ -119,7 +120,7 @@ def test_the_review_queue_is_worked_from_the_keyboard(local, page):
         ("split", "waiting"),
     ]
     with Journal(local.store) as journal:
-        assert read_labels(journal)["same"].to_list() == [True, False]
+        assert read_labels(journal, Manifest(store=""))["same"].to_list() == [True, False]
 
 
 def test_hostile_text_is_text_on_every_page(local, page):

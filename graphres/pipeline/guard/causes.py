@@ -8,9 +8,10 @@ from graphres.config import LinksSource, MatchesSource, RecordsSource
 from graphres.core.errors import counted
 from graphres.core.frames import among, differing
 from graphres.model import schema
-from graphres.model.schema import stored
+from graphres.model.schema import stored, stored_column
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.task import Run
+from graphres.sources.consent import answer_in
 from graphres.sources.rows import Remarks, identifier_rows
 
 
@@ -56,20 +57,29 @@ def _suspects(run: Run, inputs: Inputs, members: pl.DataFrame) -> Iterator[tuple
             new = [file.content for file in inputs.files[name] if not last or file.content not in last.files]
             rows = run.draft.scan(schema.sightings(name)).filter(pl.col("content").is_in(new)).collect()
             for (file,), brought in rows.group_by("file"):
-                yield f'the file {file} of source "{name}"', _bridged(run, source.identifiers, brought, members)
+                touched = [_bridged(run, source.identifiers, brought, members)]
+                if source.consent and stored(source.consent.column) in brought:
+                    agreeing = brought.filter(answer_in(stored_column(source.consent.column), source.consent))
+                    touched.append(_named(run, source.identifiers, agreeing, members)["pid"])
+                yield f'the file {file} of source "{name}"', pl.concat(touched)
         else:
             yield where, _paired(run, name, source, members)
 
 
 def _bridged(run: Run, identifiers: dict[str, str], rows: pl.DataFrame, members: pl.DataFrame) -> pl.Series:
     """Return the PIDs of the entities that share one of these rows with another entity."""
+    return _named(run, identifiers, rows, members).filter(pl.col("pid").n_unique().over("row") > 1)["pid"]
+
+
+def _named(run: Run, identifiers: dict[str, str], rows: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """Return (row, pid) for the entities that have the identifiers in each distinct one of these rows."""
     columns = {column: kind for column, kind in identifiers.items() if stored(column) in rows}
     if not columns:
-        return members["pid"].clear()
+        return members.select("pid").with_row_index("row").clear()
     frame = rows.select(map(stored, columns)).unique().with_row_index("row").with_columns(count=1)
     found = identifier_rows(run.config, "", frame, columns, Remarks())
     named = pl.concat(found.frame.select("row", source=pl.lit(kind), id=cell) for cell, kind in found.sources.items())
-    return named.join(members, on=["source", "id"]).filter(pl.col("pid").n_unique().over("row") > 1)["pid"]
+    return named.join(members, on=["source", "id"]).select("row", "pid")
 
 
 def _paired(run: Run, name: str, source: MatchesSource, members: pl.DataFrame) -> pl.Series:

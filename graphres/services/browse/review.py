@@ -31,8 +31,12 @@ def review(ledger: Ledger, queue: Queue, limit: int) -> dict[str, Any]:
     find_pairs = _doubtful_pairs if queue == "pairs" else _pairs_in_suspect_entities
     pairs = ledger.memo(f"review of {queue}", lambda: _with_refs_and_pids(ledger, find_pairs(ledger)))
     with Journal(ledger.path) as journal:
-        settled = {frozenset(map(ref_of, one.members)) for one in read_decisions(journal) if not one.undone}
-        settled |= {frozenset((f"{a}:{b}", f"{c}:{d}")) for *_, a, b, c, d in read_labels(journal).rows()}
+        settled = {
+            frozenset(map(ref_of, one.members)) for one in read_decisions(journal, ledger.manifest) if not one.undone
+        }
+        settled |= {
+            frozenset((f"{a}:{b}", f"{c}:{d}")) for *_, a, b, c, d in read_labels(journal, ledger.manifest).rows()
+        }
     is_open = [frozenset(ends) not in settled for ends in pairs.select("left", "right").rows()]
     pairs = pairs.filter(pl.Series(is_open, dtype=pl.Boolean))
     first = pairs.head(limit)

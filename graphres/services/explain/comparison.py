@@ -42,7 +42,7 @@ def comparison_of(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> di
 def _overruled_by(ledger: Ledger, ends: pl.DataFrame) -> str | None:
     """Return what scored two records in the model's place: "a label", "source NAME" or None."""
     with Journal(ledger.path) as journal:
-        labels = read_labels(journal, ledger.manifest.records_upto)
+        labels = read_labels(journal, ledger.manifest, ledger.manifest.records_upto)
     if located(labels, ends)["same"].count():
         return "a label"
     given, ids = dict[int, str](), ends["id"].implode()
