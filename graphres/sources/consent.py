@@ -15,6 +15,7 @@ from graphres.normalise.word_lists import word_lists
 from graphres.sources.rows import Remarks
 
 TICK = timedelta(microseconds=1)
+UNKNOWN_WORD = "unknown word, taken as no"
 
 _WORDS = word_lists("consent")
 
@@ -66,7 +67,7 @@ def report_unknown_words(remarks: Remarks, source: str, consent: Consent, values
     """Report those of the (value, count) rows of a consent column that count as a no only for not being a yes."""
     totals, text = values.drop_nulls().group_by("value").sum(), pl.col("value")
     unknown = totals.filter(~answer_in(text, consent), ~_is_known_word(text), not consent.yes)
-    remarks.reject(source, consent.column, unknown.with_columns(reason=pl.lit("unknown word, taken as no")).collect())
+    remarks.reject(source, consent.column, unknown.with_columns(reason=pl.lit(UNKNOWN_WORD)).collect())
 
 
 def check_not_inverted(config: Config) -> None:

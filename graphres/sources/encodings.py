@@ -16,7 +16,7 @@ _NOT_WESTERN = (
     rb"(?<![\w\x80-\xff])[\xc0-\xff]{2}(?![\w\x80-\xff])",  # or a short word in one
     rb"[\xc2-\xc8][\x80-\xbf]",  # an accented letter in UTF-8
     rb"[A-Za-z\xc0-\xff][\x82-\x91\x93\x98-\x9b\xa1-\xa9\xb1\xb3\xb9\xbc-\xbf][A-Za-z\xc0-\xff]",  # a sign in a word
-    rb"[\x8a\x8e\x9a\x9e\xf0\xfd\xfe]",  # the common letters of Czech or Turkish, in their encodings
+    rb"[\x8a\x8e\x9a\x9e\x9f\xf0\xfd\xfe]|\xf8[\xe1\xed]",  # common letters in Czech, Turkish or a Mac's encoding
 )
 
 

@@ -19,7 +19,7 @@ _LIKELY_NOTE = re.compile(
 )
 _TOTAL = re.compile(
     r"((grand |sub-?)?totals?|total (rows|records|general|général)|sum|summe|gesamt\w*|totaal|totale|итого|合计|合計)"
-    r"\W*(\d[\d,.]* \w+\W*)?",
+    r"(: *\d[\d,.]*|\W*(\d[\d,.]* \w+\W*)?)",
     re.I,
 )
 _AMOUNT = re.compile(r"\W*\d[\d\W]*([A-Z]{3}|rows|records)?|\W+")

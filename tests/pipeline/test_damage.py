@@ -18,8 +18,9 @@ PEOPLE, PARTS, LAST_DAY = population(1200, 5), 6, 7
 
 
 def says(share):
-    """Each person's answer on consent, which never changes."""
-    return pl.when(pl.col("person") % 100 < share).then(pl.lit("no")).otherwise(pl.lit("yes")).alias("ok")
+    """Each person's answer on consent, which never changes. A tenth give none."""
+    number = pl.col("person") * 37 % 100
+    return pl.when(number < share).then(pl.lit("no")).when(number < 90).then(pl.lit("yes")).alias("ok")
 
 
 def inputs(day):
@@ -102,5 +103,5 @@ def test_damage_is_held_or_leaves_people_their_pids_and_opt_outs(week, tmp_path,
     after = truth.join(project.output("members"), on=["source", "id"])
     kept = before.join(after, on=["person", "pid"], how="semi")
     assert kept["person"].n_unique() > 0.98 * before["person"].n_unique()
-    refusers = before.filter(consent="no").filter(says(25) == "no")
-    assert after.filter(consent="yes").join(refusers, on=["person", "source"], how="semi").is_empty()
+    unconsented = before.filter(pl.col("consent").ne_missing("yes"), says(25).ne_missing("yes"))
+    assert after.filter(consent="yes").join(unconsented, on=["person", "source"], how="semi").is_empty()

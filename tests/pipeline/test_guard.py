@@ -200,6 +200,52 @@ def test_bursts_of_customers_logins_and_duplicates_are_not_held(local):
     assert local.run()["entities"] == 5 * SIZE
 
 
+@pytest.mark.parametrize("joined_by", ["logins", "records"])
+def test_joining_peoples_records_in_two_sources_is_not_held(local, joined_by):
+    crm(local, fields={})
+    local.records([{"id": n, "user_id": f"u{n}"} for n in range(SIZE)], "accounts", ["user_id"])
+    local.run()
+    both = [{"id": n, "user_id": f"u{n}", "email": f"p{n}@example.org"} for n in range(100)]
+    if joined_by == "records":
+        local.records(both, "orders", ["user_id", "email"])
+    else:
+        local.events([{"user_id": row["user_id"], "email": row["email"]} for row in both])
+    assert local.run()["changes"]["entity"]["merged"] == 100
+
+
+def test_emails_that_slip_to_their_neighbours_in_events_are_held(local):
+    local.records([{"id": n, "user_id": f"u{n}"} for n in range(SIZE)], identifiers=["user_id"])
+    rows = [{"user_id": f"u{n}", "email": f"p{n}@example.org"} for n in range(SIZE)]
+    local.events(rows)
+    local.run()
+    local.events(shifted(rows, "email") * 2, "2.csv")
+    assert "300 of 300 known entities would split, or lose an identifier" in held(local)
+
+
+def test_people_who_are_only_emails_are_known_if_nobody_else_is(local):
+    chain(local, [(n, n) for n in range(SIZE)], "good.csv")
+    local.run()
+    chain(local, [(n, n + 1) for n in range(0, SIZE, 2)])
+    assert "150 of 300 known entities would merge" in held(local)
+
+
+@pytest.mark.parametrize(("usual", "rare"), [("yes", "no"), ("", "yes")])
+def test_a_consent_column_that_has_slipped_is_held_though_few_turn_to_yes(local, usual, rare):
+    rows = [row | {"ok": usual if row["id"] % 25 else rare} for row in PEOPLE]
+    crm(local, rows)
+    local.run()
+    crm(local, shifted(rows, "ok"))
+    assert "12 answers on consent would turn to yes and 12 from yes" in held(local)
+
+
+def test_a_consent_column_that_holds_something_else_opts_nobody_out(shop):
+    crm(shop, [row | {"ok": "2026-05-31"} for row in PEOPLE])
+    assert 'answers in "ok" of source "crm" are neither yes nor no' in held(shop)
+    crm(shop, [row | {"ok": "no"} for row in PEOPLE])
+    shop.run()
+    assert set(shop.output("entities")["consent"]) == {"no"}
+
+
 def test_respelling_adding_and_volatile_columns_are_not_held(local):
     crm(local, [row | {"points": row["id"], "page": f"page {row['id']}"} for row in PEOPLE])
     local.run()

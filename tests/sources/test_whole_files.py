@@ -167,6 +167,8 @@ def test_b14_temporary_files_are_read_only_if_the_pattern_asks_for_them(local):
         ("windows-1254", "Ayşe Yıldız"),
         ("windows-1252", "Þórður"),
         ("macroman", "José"),
+        ("macroman", "Jürgen Müller"),
+        ("windows-1250", "Jiří Čech"),
         ("utf-16-le", "Ann"),
     ],
 )

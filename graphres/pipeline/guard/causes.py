@@ -9,6 +9,7 @@ from graphres.core.errors import counted
 from graphres.core.frames import among, differing
 from graphres.model import schema
 from graphres.model.schema import stored, stored_column
+from graphres.pipeline.guard.excuses import FURTHEST_AS_OF
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.task import Run
 from graphres.sources.consent import answer_in
@@ -28,7 +29,7 @@ def find_causes(run: Run, inputs: Inputs, pids: pl.Series, *, is_retrained: bool
         causes.append(f"The likeliest cause is {what}, whose changes touch {count:,} of those {entities}.")
     if keys := _changed_keys(settings, former):
         causes.append(f"These settings have changed in {run.config.file.name}: {', '.join(keys)}.")
-    if (moved := (run.as_of - run.last_as_of).days) > 366 or moved < 0:
+    if (moved := (run.as_of - run.last_as_of).days) > FURTHEST_AS_OF.days or moved < 0:
         causes.append(f"The as-of date has moved from {run.last_as_of:%Y-%m-%d} to {run.as_of:%Y-%m-%d}.")
     return causes + ["The matching model has been trained again."] * is_retrained
 

@@ -1,4 +1,7 @@
-"""Finds what a run does to the known entities: those that held an anchor, which is a record or a limited identifier."""
+"""Finds what a run does to the known entities: those that held an anchor, which is a record or a limited identifier.
+
+In a project that has next to none of those, such as one of emails and cookies, any strong identifier is an anchor.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,8 +22,8 @@ class EntityChanges:
     """Each frame has the `pid` that an entity had and, but for `retired`, the one that its members go `into`."""
 
     known: int  # how many there were
-    merged: pl.DataFrame
-    split: pl.DataFrame  # a row for each part that leaves
+    merged: pl.DataFrame  # also says whether it `is_across` sources: no two of the parties have records of one
+    split: pl.DataFrame  # a row for each part that leaves, and each known entity that takes a strong identifier from it
     retired: pl.DataFrame  # also says whether it `had_record`
     absorbed: pl.DataFrame  # every entity that merges and had a record or any strong identifier
     members: pl.DataFrame  # the last run's, of all those entities
@@ -37,19 +40,22 @@ class EntityChanges:
         changes = (
             run.draft.scan(schema.CHANGES).filter(run=number, level="entity").select("pid", "change", into="other_pid")
         )
-        known = pids.filter("anchored", level="entity", status="active").select(pl.len())
+        anchored, is_anchor = pids.filter("anchored", level="entity", status="active"), IS_ANCHOR
         left, ended, count = pl.collect_all(
-            [spells, changes.filter(pl.col("change").is_in(["merged", "retired"])), known]
+            [spells, changes.filter(pl.col("change").is_in(["merged", "retired"])), anchored.select(pl.len())]
         )
+        if count.item() < run.config.guard.min_entities:
+            firm, is_anchor = run.before.scan(schema.MEMBERS).filter(_IS_FIRM), _IS_FIRM
+            count = firm.select(pl.col("pid").drop_nulls().n_unique()).collect()
         involved = pl.concat([left["pid"], ended["into"]]).drop_nulls().unique()
         members = run.before.scan(schema.MEMBERS).select(_COLUMNS).filter(among("pid", involved)).collect()
-        anchors, merges = members.filter(IS_ANCHOR), ended.filter(change="merged").drop("change")
+        anchors, merges = members.filter(is_anchor), ended.filter(change="merged").drop("change")
 
-        moved = anchors.filter(among("digest", left["digest"])).join(ended, on="pid", how="anti")
-        anchors_of_ended = anchors.join(ended, on="pid", how="semi")
-        placed = run.draft.scan(schema.MEMBERS).select("vid", into="pid")
-        now = placed.filter(among("vid", pl.concat([moved["vid"], anchors_of_ended["vid"]]))).collect()
-        parts = pl.concat([moved, anchors_of_ended]).join(now, on="vid").select("pid", "into").unique()
+        moved = members.filter(_IS_FIRM | is_anchor, among("pid", anchors["pid"]), among("digest", left["digest"]))
+        placed = run.draft.scan(schema.MEMBERS).select("vid", into="pid").filter(among("vid", moved["vid"]))
+        moved = moved.join(placed.collect(), on="vid")
+        takers = anchored.filter(among("pid", moved.filter(~is_anchor)["into"])).select("pid").collect()["pid"]
+        parts = moved.filter(is_anchor | among("into", takers)).select("pid", "into").unique()
         retired = anchors.join(ended.filter(change="retired"), on="pid", how="semi").group_by("pid")
         return cls(
             count.item(),
@@ -66,11 +72,17 @@ def _merges_of_like_anchors(merges: pl.DataFrame, anchors: pl.DataFrame) -> pl.D
 
     The others are logins, which only give a record its account, or an account its cookies.
     """
-    sorts = anchors.select("pid", sort=pl.when(kind="identifier").then("source").otherwise(pl.lit(""))).unique()
-    parties = pl.concat([merges, merges.select(pid="into", into="into").unique()]).join(sorts, on="pid")
-    # The first of each sort in a group has merged with nobody like it.
-    parties = parties.sort(pl.col("pid") != pl.col("into"), "pid")
-    return parties.filter(~pl.struct("into", "sort").is_first_distinct()).select("pid", "into").unique()
+    parties = pl.concat([merges, merges.select(pid="into", into="into").unique()])
+
+    def with_their_like(sort: pl.Expr) -> pl.DataFrame:
+        sorted_parties = parties.join(anchors.select("pid", sort=sort).unique(), on="pid")
+        sorted_parties = sorted_parties.sort(pl.col("pid") != pl.col("into"), "pid")
+        # The first of each sort in a group has merged with nobody like it.
+        return sorted_parties.filter(~pl.struct("into", "sort").is_first_distinct()).select("pid", "into").unique()
+
+    within_sources = with_their_like(pl.col("source"))
+    alike = with_their_like(pl.when(kind="identifier").then("source").otherwise(pl.lit("")))
+    return alike.with_columns(is_across=~among("into", within_sources["into"]))
 
 
 def growth_of_largest(run: Run, pid: str) -> tuple[int, int]:
@@ -84,7 +96,8 @@ def growth_of_largest(run: Run, pid: str) -> tuple[int, int]:
 class ConsentChanges:
     """What a run does to entities' consent."""
 
-    opted_out: int  # entities, in the last run
+    consented: int  # entities, in the last run
+    opted_out: int
     lost: pl.Series  # the PIDs of those that have a record or strong identifier which would no longer be opted out
     waiting: int  # the entities that would opt out
 
@@ -99,6 +112,7 @@ class ConsentChanges:
         were_out = among("digest", refusing["digest"]) | among("pid", refusing["pid"])
         waiting = now.filter(consent=False).group_by("pid").agg(were_out=were_out.any()).filter(~pl.col("were_out"))
         return cls(
+            run.before.scan(schema.ENTITIES).select(pl.col("consent").sum()).collect().item(),
             refusing.filter(_IS_FIRM)["pid"].n_unique(),
             refusing.join(lost, on="digest")["pid"].unique(),
             waiting.select(pl.len()).collect().item(),

@@ -15,7 +15,7 @@ from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.task import Run
 from graphres.sources.tally import Tally
 
-FURTHEST_AS_OF = timedelta(days=366)  # a later date is taken for a typo, so what expires by it is not ordinary
+FURTHEST_AS_OF = timedelta(days=330)  # a later date is taken for the wrong year, and its expiry as abnormal
 
 
 def without_decided(run: Run, inputs: Inputs, changes: EntityChanges) -> EntityChanges:
@@ -48,6 +48,19 @@ def without_expired(run: Run, inputs: Inputs, changes: EntityChanges, edited: pl
     lapsed = _that_lost_edges(run, changes, schema.LINKS, pl.col("last_seen").is_not_null())
     is_excused = among("pid", lapsed) & ~among("pid", edited)
     return replace(changes, split=changes.split.filter(~is_excused), retired=changes.retired.filter("had_record"))
+
+
+def without_linked(run: Run, changes: EntityChanges, tallies: dict[str, Tally], edited: pl.Series) -> EntityChanges:
+    """Leave out the merges in which a login or a new record only joins someone's records in different sources.
+
+    They count if a record was `edited`, or if the settings or the scored pairs have changed.
+    """
+    now, before = run.config.to_manifest(), run.last.manifest.settings
+    now["sources"] = {name: now["sources"].get(name) for name in before["sources"]}
+    if now != before or tallies.keys() & run.config.of_kind(MatchesSource).keys():
+        return changes
+    is_edited = among("pid", edited) | among("into", edited)
+    return replace(changes, merged=changes.merged.filter(~pl.col("is_across") | is_edited))
 
 
 def without_deleted(run: Run, changes: EntityChanges, tallies: dict[str, Tally], bereft: pl.Series) -> EntityChanges:

@@ -12,11 +12,12 @@ from graphres.model import schema
 from graphres.pipeline.guard import excuses
 from graphres.pipeline.guard.causes import find_causes
 from graphres.pipeline.guard.entities import ConsentChanges, EntityChanges, growth_of_largest
-from graphres.pipeline.guard.records import RecordEdits, compare_edits
+from graphres.pipeline.guard.records import RecordEdits, compare_edits, size_of_minority
 from graphres.pipeline.guard.verdict import Finding, Verdict, examples_of
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.reading import RecordChanges
 from graphres.pipeline.task import Run, Task
+from graphres.sources.consent import UNKNOWN_WORD
 from graphres.sources.tally import Tally
 
 # However few entities it touches, a source may not lose all its rows, or over half if those are more than FEW_ROWS.
@@ -48,7 +49,7 @@ class Guard:
         run, options = self.run, self.run.options
         if not run.last.manifest.run:
             return Verdict(False, [], [], 0)
-        findings = [*self._deletions(), *self._edits(), *self._regroupings(), *self._lost_opt_outs()]
+        findings = [*self._deletions(), *self._edits(), *self._regroupings(), *self._answers()]
         held = not options.allow_changes and any(one.is_over_limit for one in findings)
         causes = []
         if (held or options.dry_run) and len(affected := pl.concat(self._affected)):
@@ -100,7 +101,7 @@ class Guard:
             has_emptied_column = any(
                 after <= before * (1 - limits.blanked) for before, after in changes.filled.values() if before
             )
-            least = 0 if has_emptied_column else min(limits.changed, limits.altered)
+            least = 0 if has_emptied_column or name in self.run.config.consents else min(limits.changed, limits.altered)
             if edited and (self.run.options.dry_run or self._is_over(edited, rows, least)):
                 yield from self._edits_of(name, compare_edits(self.run, name, changes), rows)
 
@@ -120,6 +121,19 @@ class Guard:
             text = f'{len(ids):,} of {counted(total, "record")} in source "{name}" ({where}) would {what}'
             is_over = self._is_over(len(ids), total, share) and pids.n_unique() >= limits.min_entities
             yield Finding(test, len(ids), total, text, examples_of(pids), is_over)
+            self._affected.append(pids if is_over else _NO_PIDS)
+        # In a column that has slipped, as many answers turn one way as the other.
+        turned = pl.concat([edits.consenting, edits.withdrawing])
+        each_way = min(len(edits.consenting), len(edits.withdrawing))
+        if each_way and len(turned) >= limits.min_entities:
+            pids, minority = self._pids_of(name, turned), size_of_minority(self.run, name)
+            text = (
+                f'In source "{name}" ({where}), {len(edits.consenting):,} answers on consent would turn to yes and '
+                f"{len(edits.withdrawing):,} from yes. Has the column slipped?"
+            )
+            is_large = limits.opt_outs < 1 and each_way >= limits.opt_outs * minority
+            is_over = is_large and pids.n_unique() >= limits.min_entities
+            yield Finding("swapped_answers", each_way, minority, text, examples_of(pids), is_over)
 
     def _regroupings(self) -> Iterator[Finding]:
         """Yield findings on the known entities that merge, split or retire, and on the largest merge."""
@@ -128,7 +142,7 @@ class Guard:
             changes, is_deletion = self._unexcused, not self._is_abnormal(self._apart_from_deletions)
         kinds = {
             "merged": ("merge", changes.merged),
-            "split": ("split", changes.split),
+            "split": ("split, or lose an identifier to another", changes.split),
             "retired": ("retire", changes.retired),
         }
         is_over = self._are_too_many(changes)
@@ -168,8 +182,8 @@ class Guard:
                 return (pid, absorbed + 1, size, largest) if size > self._limits.growth * largest else None
         return None
 
-    def _lost_opt_outs(self) -> Iterator[Finding]:
-        """Yield a finding on the entities that would lose their opt-out, but for those that have an excuse."""
+    def _answers(self) -> Iterator[Finding]:
+        """Yield findings on the opt-outs that would be lost with no excuse, and on a flood of unknown answers."""
         if consent := self._consent:
             lost, limit = consent.lost, self._limits.opt_outs
             if self._is_over(len(lost), consent.opted_out, limit):
@@ -179,6 +193,23 @@ class Guard:
             is_over = self._is_over(len(lost), consent.opted_out, limit)
             yield Finding("opt_outs", len(lost), consent.opted_out, text, examples_of(lost), is_over)
             self._affected.append(lost)
+            if self._is_over(consent.waiting, consent.consented, self._limits.blanked):
+                yield from self._unknown_answers(consent)
+
+    def _unknown_answers(self, consent: ConsentChanges) -> Iterator[Finding]:
+        """Yield a finding if a source's unknown words are behind most new opt-outs, as those can never be undone."""
+        for name, column in ((name, one.column) for name, one in self.run.config.consents.items()):
+            is_unknown = (pl.col("source") == name) & (pl.col("reason") == UNKNOWN_WORD)
+            now, before = (
+                tables.scan(schema.REJECTED).filter(is_unknown).select(pl.sum("count")).collect().item()
+                for tables in (self.run.draft, self.run.before)
+            )
+            if 2 * (now - before) > consent.waiting:
+                text = (
+                    f'{consent.waiting:,} entities would opt out for good, as {now - before:,} answers in "{column}" '
+                    f'of source "{name}" are neither yes nor no. Is it the right column?'
+                )
+                yield Finding("unknown_answers", consent.waiting, consent.consented, text, is_over_limit=True)
 
     @cached_property
     def _entities(self) -> EntityChanges:
@@ -191,9 +222,11 @@ class Guard:
 
     @cached_property
     def _unexpected(self) -> EntityChanges:
-        edited = (self._pids_of(name, self.run.each(_outdated_ids, one)) for name, one in self.changes.items())
-        undecided = excuses.without_decided(self.run, self.inputs, self._entities)
-        return excuses.without_expired(self.run, self.inputs, undecided, pl.concat([_NO_PIDS, *edited]))
+        run, outdated = self.run, self.changes.items()
+        edited = pl.concat([_NO_PIDS, *(self._pids_of(name, run.each(_outdated_ids, one)) for name, one in outdated)])
+        changes = excuses.without_decided(run, self.inputs, self._entities)
+        changes = changes if self.is_retrained else excuses.without_linked(run, changes, self.tallies, edited)
+        return excuses.without_expired(run, self.inputs, changes, edited)
 
     @cached_property
     def _apart_from_deletions(self) -> EntityChanges:
