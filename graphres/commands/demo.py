@@ -42,7 +42,7 @@ def _print_tour(story: dict[str, Any], folder: Path) -> None:
         heading("A merge: two entities turned out to be one person. The PID that gave way still finds them.")
         print_entity(story["merge"])
     if story["split"]:
-        heading("A split: a record left its entity when the evidence changed, and the new PID says where it came from.")
+        heading("A split: a member left its entity when the evidence changed, and the new PID says where it came from.")
         print_history(story["split"])
     heading("Against the generator's own truth, after day 2")
     scores = [[name, *(f"{value:.3f}" for value in story[name].values())] for name in ("people", "households")]

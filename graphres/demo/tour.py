@@ -44,12 +44,14 @@ def tour(folder: Path, people: int) -> dict[str, Any]:
     merged = merged.join(of_one_person, on="pid_now", how="semi")
     merged = merged.join(members[1].filter(kind="record").select(pid_now="pid"), on="pid_now", how="semi").sort("id")
     split_off = changes.filter(change="split").select(pid_now="pid")
-    split = moves.filter(kind="record").join(split_off, on="pid_now", how="semi").sort("id")
+    split = moves.join(split_off, on="pid_now", how="semi").sort(
+        pl.col("kind") != "record", pl.col("source") != "email", "id"
+    )
     person_score, household_score = company.score(members[1])
     return {
         "runs": reports,
         "merge": lookup(ledger, merged["pid"][0]) if merged.height else None,
-        "split": history(ledger, f"crm:{split['id'][0]}") if split.height else None,
+        "split": history(ledger, ":".join(split.select("source", "id").row(0))) if split.height else None,
         "people": asdict(person_score),
         "households": asdict(household_score),
         "churn": churn(members[0], members[1]),

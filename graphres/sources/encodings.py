@@ -15,6 +15,7 @@ _NOT_WESTERN = (
     rb"[\x80-\x9f\xa1-\xff]{3}",  # a run of characters from another script
     rb"(?<![\w\x80-\xff])[\xc0-\xff]{2}(?![\w\x80-\xff])",  # or a short word in one
     rb"[\xc2-\xc8][\x80-\xbf]",  # an accented letter in UTF-8
+    rb"([\xc2-\xc5]|[\xe0-\xf4][\x80-\xbf]+)\Z",  # or a part of one, where the file is cut
     rb"[A-Za-z\xc0-\xff][\x82-\x91\x93\x98-\x9b\xa1-\xa9\xb1\xb3\xb9\xbc-\xbf][A-Za-z\xc0-\xff]",  # a sign in a word
     rb"[\x8a\x8e\x9a\x9e\x9f\xf0\xfd\xfe]|\xf8[\xe1\xed]",  # common letters in Czech, Turkish or a Mac's encoding
 )

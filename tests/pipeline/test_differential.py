@@ -160,7 +160,7 @@ def test_only_what_changed_is_read_and_normalised(local, monkeypatch):
     local.events([{"cookie": "c1"}])
     local.run()
     parsed, normalised, text, build = [], [], table._text, matcher.build_features
-    monkeypatch.setattr(table, "_text", lambda path: parsed.append(path.name) or text(path))
+    monkeypatch.setattr(table, "_text", lambda path, request: parsed.append(path.name) or text(path, request))
     monkeypatch.setattr(
         matcher, "build_features", lambda fields, new: normalised.append(new["crm"].height) or build(fields, new)
     )

@@ -235,7 +235,7 @@ def test_a_consent_column_that_has_slipped_is_held_though_few_turn_to_yes(local,
     crm(local, rows)
     local.run()
     crm(local, shifted(rows, "ok"))
-    assert "12 answers on consent would turn to yes and 12 from yes" in held(local)
+    assert "12 known entities would give consent, and 12 end it" in held(local)
 
 
 def test_a_consent_column_that_holds_something_else_opts_nobody_out(shop):

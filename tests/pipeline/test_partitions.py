@@ -19,7 +19,7 @@ from graphres.matching import align, frequencies, train
 from graphres.model import keys, schema
 from graphres.pipeline import vids
 
-VARYING = ("started", "steps", "seconds", "comparing_seconds", "compared", "shards", "partitions", "model")
+VARYING = ("started", "steps", "seconds", "comparing_seconds", "compared", "shards", "partitions", "model", "store")
 
 
 class Twins:
@@ -41,7 +41,8 @@ class Twins:
 
 def ledger_of(project):
     ledger = Ledger.open(project.store)
-    tables = {table.name: ledger.table(table) for table in schema.tables_named(ledger.manifest.tables)}
+    declared = schema.tables_named(ledger.manifest.tables)
+    tables = {one.name: ledger.table(one).drop("mark", strict=False) for one in declared}  # each store keys its own
     return ledger.model(), {
         name: sorted(map(repr, rows[sorted(rows.columns)].rows())) for name, rows in tables.items() if rows.height
     }
@@ -184,10 +185,10 @@ def test_more_changes_than_can_be_passed_round_count_as_all(twins, monkeypatch):
     for day in range(2):
         for project in twins.both:
             project.records(next_day(rows, 0.1, day).select(COLUMNS).to_dicts(), identifiers=["email"], fields=None)
-        twins.plain.run()
+        twins.plain.run(allow_changes=True)
         with monkeypatch.context() as patch:
             patch.setattr(vids, "MAX_VIDS", 10)
-            report = twins.split.run(partitions=2)
+            report = twins.split.run(partitions=2, allow_changes=True)
         assert report["in_scope"] == report["members"] and twins.split.published() == twins.plain.published()
 
 

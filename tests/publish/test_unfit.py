@@ -73,7 +73,7 @@ def test_m17_a_value_that_the_model_finds_far_too_common_loses(local):
     ledger = Ledger.open(local.store)
     model = ledger.model()
     model.types["person"].trained, model.types["person"].fields[0].placeholders = True, {"19700101": 900}
-    (local.store / ledger.manifest.model).write_text(model.model_dump_json())
+    (local.store / ledger.manifest.model).write_text(model.model_dump_json(indent=1))
     local.run(full=True)
     assert golden(local, "birth_date") == "21 Feb 1980"
 

@@ -100,6 +100,10 @@ class ConsentChanges:
     opted_out: int
     lost: pl.Series  # the PIDs of those that have a record or strong identifier which would no longer be opted out
     waiting: int  # the entities that would opt out
+    # Of the entities that have an anchor, and that nobody merges into:
+    to_yes: pl.Series  # the PIDs of those that would consent, and did not
+    from_yes: pl.Series  # and the reverse
+    minority: int  # how many consented, or did not, whichever are fewer
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -111,9 +115,18 @@ class ConsentChanges:
         )
         were_out = among("digest", refusing["digest"]) | among("pid", refusing["pid"])
         waiting = now.filter(consent=False).group_by("pid").agg(were_out=were_out.any()).filter(~pl.col("were_out"))
+        is_yes = pl.col("consent").fill_null(False)
+        were, are = (one.scan(schema.ENTITIES).select("pid", is_yes).collect() for one in (run.before, run.draft))
+        heirs = run.draft.scan(schema.CHANGES).filter(run=run.draft.run, change="merged").select(pid="other_pid")
+        steady = run.before.scan(schema.PIDS).filter("anchored").select("pid").join(heirs, on="pid", how="anti")
+        known = were.join(steady.collect(), on="pid", how="semi")
+        turned = known.join(are, on="pid").filter(pl.col("consent") != pl.col("consent_right"))
         return cls(
-            run.before.scan(schema.ENTITIES).select(pl.col("consent").sum()).collect().item(),
+            int(were["consent"].sum()),
             refusing.filter(_IS_FIRM)["pid"].n_unique(),
             refusing.join(lost, on="digest")["pid"].unique(),
             waiting.select(pl.len()).collect().item(),
+            turned.filter(~is_yes)["pid"],
+            turned.filter(is_yes)["pid"],
+            known.select(pl.min_horizontal(is_yes.sum(), (~is_yes).sum())).item(),
         )

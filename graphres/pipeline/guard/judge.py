@@ -12,7 +12,7 @@ from graphres.model import schema
 from graphres.pipeline.guard import excuses
 from graphres.pipeline.guard.causes import find_causes
 from graphres.pipeline.guard.entities import ConsentChanges, EntityChanges, growth_of_largest
-from graphres.pipeline.guard.records import RecordEdits, compare_edits, size_of_minority
+from graphres.pipeline.guard.records import RecordEdits, compare_edits
 from graphres.pipeline.guard.verdict import Finding, Verdict, examples_of
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.reading import RecordChanges
@@ -101,7 +101,7 @@ class Guard:
             has_emptied_column = any(
                 after <= before * (1 - limits.blanked) for before, after in changes.filled.values() if before
             )
-            least = 0 if has_emptied_column or name in self.run.config.consents else min(limits.changed, limits.altered)
+            least = 0 if has_emptied_column else min(limits.changed, limits.altered)
             if edited and (self.run.options.dry_run or self._is_over(edited, rows, least)):
                 yield from self._edits_of(name, compare_edits(self.run, name, changes), rows)
 
@@ -122,18 +122,6 @@ class Guard:
             is_over = self._is_over(len(ids), total, share) and pids.n_unique() >= limits.min_entities
             yield Finding(test, len(ids), total, text, examples_of(pids), is_over)
             self._affected.append(pids if is_over else _NO_PIDS)
-        # In a column that has slipped, as many answers turn one way as the other.
-        turned = pl.concat([edits.consenting, edits.withdrawing])
-        each_way = min(len(edits.consenting), len(edits.withdrawing))
-        if each_way and len(turned) >= limits.min_entities:
-            pids, minority = self._pids_of(name, turned), size_of_minority(self.run, name)
-            text = (
-                f'In source "{name}" ({where}), {len(edits.consenting):,} answers on consent would turn to yes and '
-                f"{len(edits.withdrawing):,} from yes. Has the column slipped?"
-            )
-            is_large = limits.opt_outs < 1 and each_way >= limits.opt_outs * minority
-            is_over = is_large and pids.n_unique() >= limits.min_entities
-            yield Finding("swapped_answers", each_way, minority, text, examples_of(pids), is_over)
 
     def _regroupings(self) -> Iterator[Finding]:
         """Yield findings on the known entities that merge, split or retire, and on the largest merge."""
@@ -183,7 +171,7 @@ class Guard:
         return None
 
     def _answers(self) -> Iterator[Finding]:
-        """Yield findings on the opt-outs that would be lost with no excuse, and on a flood of unknown answers."""
+        """Yield findings on the opt-outs that would be lost with no excuse, and on answers that look wrong."""
         if consent := self._consent:
             lost, limit = consent.lost, self._limits.opt_outs
             if self._is_over(len(lost), consent.opted_out, limit):
@@ -193,8 +181,20 @@ class Guard:
             is_over = self._is_over(len(lost), consent.opted_out, limit)
             yield Finding("opt_outs", len(lost), consent.opted_out, text, examples_of(lost), is_over)
             self._affected.append(lost)
+            yield from self._swapped_answers(consent)
             if self._is_over(consent.waiting, consent.consented, self._limits.blanked):
                 yield from self._unknown_answers(consent)
+
+    def _swapped_answers(self, consent: ConsentChanges) -> Iterator[Finding]:
+        """Yield a finding if consent turns both ways. In a column that has slipped, as many turn each way."""
+        limits, to_yes, from_yes = self._limits, len(consent.to_yes), len(consent.from_yes)
+        if each_way := min(to_yes, from_yes):
+            text = f"{counted(to_yes, 'known entity', 'known entities')} would give consent, and {from_yes:,} end it."
+            is_large = limits.opt_outs < 1 and each_way >= limits.opt_outs * consent.minority
+            is_over = is_large and to_yes + from_yes >= limits.min_entities
+            text += " Has a column slipped?" * is_over
+            yield Finding("swapped_answers", each_way, consent.minority, text, examples_of(consent.to_yes), is_over)
+            self._affected.append(consent.to_yes if is_over else _NO_PIDS)
 
     def _unknown_answers(self, consent: ConsentChanges) -> Iterator[Finding]:
         """Yield a finding if a source's unknown words are behind most new opt-outs, as those can never be undone."""

@@ -28,8 +28,7 @@ class RecordEdits(NamedTuple):
 
     replaced: pl.Series  # the IDs of the records that have become someone else
     losses: list[Loss]
-    consenting: pl.Series  # of those whose answer on consent has turned to yes
-    withdrawing: pl.Series  # and from yes
+    consenting: pl.Series  # and of those whose answer on consent has turned to yes
 
 
 def compare_edits(run: Run, name: str, changes: RecordChanges) -> RecordEdits:
@@ -41,7 +40,7 @@ def compare_edits(run: Run, name: str, changes: RecordChanges) -> RecordEdits:
         )
     ]
     columns = IdentifyingColumns.of(run.config, source, known, run.last.model())
-    lost, gained, strangers, consenting, withdrawing = run.each(_differences, source, columns, changes)
+    lost, gained, strangers, consenting = run.each(_differences, source, columns, changes)
 
     # A value that one record loses and another gains has slipped, unless many have it, or it is a household's.
     once = [rows.filter(pl.struct("kind", "value").is_unique()) for rows in (lost, gained)]
@@ -55,39 +54,29 @@ def compare_edits(run: Run, name: str, changes: RecordChanges) -> RecordEdits:
         losses.append(
             Loss(held_in, max(holders, ids.height), ids.filter(is_altered)["id"], ids.filter(~is_altered)["id"])
         )
-    return RecordEdits(pl.concat([taken["id"], strangers]).unique(), losses, consenting, withdrawing)
-
-
-def size_of_minority(run: Run, name: str) -> int:
-    """Return how many of a source's records said yes to consent in the last run, or did not, whichever are fewer."""
-    consent = run.config.consents[name]
-    is_yes = answer_in(stored_column(consent.column), consent).fill_null(False)
-    fewer = pl.min_horizontal(is_yes.sum(), (~is_yes).sum())
-    return int(run.before.scan(schema.records(name)).select(fewer).collect().item())
+    return RecordEdits(pl.concat([taken["id"], strangers]).unique(), losses, consenting)
 
 
 def _differences(
     task: Task, source: RecordsSource, columns: IdentifyingColumns, changes: RecordChanges
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series, pl.Series, pl.Series]:
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series, pl.Series]:
     """Return the values that this partition's records have lost and gained, each as a hash.
 
-    Also return the IDs of the records that keep nothing of what they were, of those that now consent, and of those that
-    no longer do.
+    Also return the IDs of the records that keep nothing of what they were, and of those that now consent.
     """
     before, after = task.read(changes.before), task.read(changes.after)
     before, after = before.join(after, on="id", how="semi"), after.join(before, on="id", how="semi")
-    consenting = withdrawing = after["id"].clear()
+    consenting = after["id"].clear()
     if source.consent and stored(source.consent.column) in before:
         is_yes = answer_in(stored_column(source.consent.column), source.consent).fill_null(False)
         consenting = after.filter(is_yes).join(before.filter(~is_yes), on="id", how="semi")["id"]
-        withdrawing = after.filter(~is_yes).join(before.filter(is_yes), on="id", how="semi")["id"]
     were, are = (_telling(columns.values(rows)) for rows in (before, after))
     lost, gained = were.join(are, on=were.columns, how="anti"), are.join(were, on=were.columns, how="anti")
 
     old, new = (_parts(values.filter(among("id", lost["id"]), pl.col("kind") != ROW)) for values in (were, are))
     strangers = new.filter(~among("id", old.join(new, on=old.columns)["id"]), among("id", old["id"]))["id"].unique()
     lost, gained = (rows.with_columns(pl.col("value").hash()) for rows in (lost, gained))
-    return lost, gained, strangers, consenting, withdrawing
+    return lost, gained, strangers, consenting
 
 
 def _telling(values: pl.DataFrame) -> pl.DataFrame:
