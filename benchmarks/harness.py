@@ -16,6 +16,7 @@ from typing import Any
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     megabytes: int  # peak resident memory
     output: str
 
@@ -30,8 +31,8 @@ def measure(*command: str | Path) -> Measured:
         done = subprocess.run([sys.executable, __file__, figures.name, *command], capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stderr)
-        seconds, kilobytes = figures.read().split()
-    return Measured(float(seconds), int(kilobytes) >> 10, done.stdout)
+        seconds, cpu_seconds, kilobytes = figures.read().split()
+    return Measured(float(seconds), float(cpu_seconds), int(kilobytes) >> 10, done.stdout)
 
 
 def graphres(*arguments: str | Path) -> Measured:
@@ -57,5 +58,5 @@ if __name__ == "__main__":
     child = subprocess.Popen(sys.argv[2:])
     _, status, usage = os.wait4(child.pid, 0)
     kilobytes = usage.ru_maxrss >> 10 if sys.platform == "darwin" else usage.ru_maxrss
-    Path(sys.argv[1]).write_text(f"{time.perf_counter() - start} {kilobytes}")
+    Path(sys.argv[1]).write_text(f"{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {kilobytes}")
     sys.exit(1 if status else 0)
