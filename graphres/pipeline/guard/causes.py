@@ -18,7 +18,7 @@ from graphres.sources.rows import Remarks, identifier_rows
 
 def find_causes(run: Run, inputs: Inputs, pids: pl.Series, *, is_retrained: bool) -> list[str]:
     """Return sentences on why the entities that had these PIDs would change."""
-    causes, settings, former = [], run.config.to_manifest(), run.last.manifest.settings
+    causes, settings, former = [], run.config.to_manifest(), run.last.config().to_manifest()
     members = run.before.scan(schema.MEMBERS).drop_nulls("pid").select("source", "id", "pid").collect()
     suspects = [
         (found.filter(found.is_in(pids.implode())).n_unique(), what) for what, found in _suspects(run, inputs, members)

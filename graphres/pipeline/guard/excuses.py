@@ -55,7 +55,7 @@ def without_linked(run: Run, changes: EntityChanges, tallies: dict[str, Tally], 
 
     They count if a record was `edited`, or if the settings or the scored pairs have changed.
     """
-    now, before = run.config.to_manifest(), run.last.manifest.settings
+    now, before = run.config.to_manifest(), run.last.config().to_manifest()
     now["sources"] = {name: now["sources"].get(name) for name in before["sources"]}
     if now != before or tallies.keys() & run.config.of_kind(MatchesSource).keys():
         return changes
