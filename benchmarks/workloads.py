@@ -65,7 +65,7 @@ def catalogues(folder: Path, scale: float) -> Runs:
 
 def references(folder: Path, scale: float) -> Runs:
     """A bibliography. On its second day, the last 1% of the papers arrive with their mentions."""
-    tables = bibliography(round(20_000 * scale), SEED)
+    tables = bibliography(round(10_000 * scale), SEED)
     shapes = {"labs": ["lab"], "venues": ["venue"], "papers": ["title", "venue"], "mentions": ["name", "lab", "paper"]}
     pointers = {"papers": '{ venue = "venues" }', "mentions": '{ lab = "labs", paper = "papers" }'}
     settings = (source(name, f'type = "{name[:-1]}"', f"references = {pointers.get(name, '{}')}") for name in shapes)
@@ -79,10 +79,10 @@ def references(folder: Path, scale: float) -> Runs:
 
 
 def chain(folder: Path, scale: float) -> Runs:
-    """Each record is scored with the next, and the first against the last."""
+    """Each record is scored with the next, ever more firmly, and the first against the last."""
     size = round(5_000 * scale)
     pl.DataFrame({"id": range(size + 1)}).write_csv(folder / "rows.csv")
-    scores = [*np.random.default_rng(SEED).uniform(0.9, 0.999, size).round(3), 0.01]
+    scores = [*np.linspace(0.9, 0.999, size).round(6), 0.01]
     pairs = {"a": [*range(size), 0], "b": [*range(1, size + 1), size], "p": scores}
     pl.DataFrame(pairs).write_csv(folder / "pairs.csv")
     scored = '[sources.pairs]\nkind = "matches"\npath = "pairs.csv"\nrecords = "rows"\nleft = "a"\nright = "b"\n'

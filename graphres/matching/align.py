@@ -18,6 +18,7 @@ from graphres.normalise.headers import header_words
 from graphres.normalise.things import parse_code
 
 SAMPLE_ROWS = 3_000
+SAMPLE_CELLS = 150_000
 MAX_FIELDS = 40
 ROW = "whole row"  # the name of the field that holds all of a record's words
 
@@ -69,7 +70,7 @@ def align(config: Config, records: Mapping[str, pl.DataFrame]) -> list[MatchFiel
 def align_samples(config: Config, samples: Mapping[str, pl.DataFrame], sizes: Mapping[str, int]) -> list[MatchField]:
     """Return the fields of one entity type, from what `sample_of` gives for each of its sources."""
     largest_first = sorted(samples, key=lambda name: (-sizes[name], name))
-    by_source = {name: typed_columns(config, name, samples[name]) for name in largest_first}
+    by_source = {name: typed_columns(config, name, _thinned(samples[name])) for name in largest_first}
     stems = {column: stem for columns in by_source.values() for column, stem in _name_stems(columns).items()}
     _agree_on_names(stems)
     slots: list[_Slot] = []
@@ -93,6 +94,11 @@ def align_samples(config: Config, samples: Mapping[str, pl.DataFrame], sizes: Ma
     kept = sorted(fields, key=_dispensability)[:MAX_FIELDS]
     fields = sorted((field for field in fields if field in kept), key=lambda field: list(KINDS).index(field.kind))
     return customised(config, fields + _row_field(fields, list(stems)))
+
+
+def _thinned(sample: pl.DataFrame) -> pl.DataFrame:
+    """Return a smaller sample if it has many columns, since each costs as much to look at."""
+    return sample.filter(pl.int_range(pl.len()) // 20 % max(1, sample.height * sample.width // SAMPLE_CELLS) == 0)
 
 
 def _name_stems(columns: list[TypedColumn]) -> dict[TypedColumn, str]:

@@ -1,4 +1,4 @@
-"""Finds the pairs that are worth comparing: records that share a rule's keys, and nearest neighbours in text."""
+"""Finds the pairs that are worth comparing because they share a rule's keys."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from graphres.core.frames import among, in_parallel
 from graphres.core.scalar import LazyValues, SingleValue, where
-from graphres.matching.compare import WITHIN, Records, pairings
+from graphres.matching.compare import WITHIN, pairings
 from graphres.matching.custom import block_key
 from graphres.matching.features import EACH, part
 from graphres.matching.kinds import SET_KINDS, TEXT_KINDS
@@ -19,8 +19,6 @@ from graphres.model.matching import MatchField
 
 MAX_BLOCK = 200  # in a block of more records, each is paired only with a few others: see `related`
 ALL_PAIRS_BELOW = 500  # records: so few are all compared
-NEIGHBOURS = 10  # of a record in a lone source; with several sources, fewer in each
-FINDABLE_COPIES = 3  # of one text in one source, by the search for neighbours
 _MIXER = 0x9E3779B97F4A7C15  # odd, so that no bits of a hash are lost
 OWN_KEY, EACH_VALUE, RARE_WORDS = "its blocker", "each value", "two rare words"  # keys, after a field's name
 PAIRS = {"a": pl.UInt32, "b": pl.UInt32}
@@ -191,34 +189,6 @@ class Blocks:
 
 def all_pairs(rows: int) -> pl.DataFrame:
     return pl.DataFrame(dict(zip("ab", np.triu_indices(rows, 1), strict=True)), schema=PAIRS)
-
-
-def neighbour_pairs(
-    records: Records, names: list[str], duplicate_free: set[str], rows: pl.Series | None = None
-) -> pl.DataFrame:
-    """Pair each record, or each of these `rows`, with its nearest in each of these text fields, from each source.
-
-    Only the first few records with one text can be found, or an entity's copies would hide its variants.
-    """
-    found, sources = [pl.DataFrame(schema=PAIRS)], records.features["source"]
-    count = round(NEIGHBOURS / max(sources.n_unique(), 1) ** 0.7)
-    asking = np.arange(len(sources)) if rows is None else rows.to_numpy()
-    for field in (field for field in records.fields if field.name in names):
-        from graphres.matching.text import nearest
-
-        is_findable = records.features.select(pl.int_range(pl.len()).over("source", field.column) < FINDABLE_COPIES)
-        for source in sources.unique().sort():
-            inside = (sources == source).to_numpy()
-            queries = asking[~inside[asking]] if source in duplicate_free else asking
-            found.append(
-                nearest(
-                    records.vectors[field.name].matrix,
-                    queries,
-                    np.flatnonzero(inside & is_findable[:, 0].to_numpy()),
-                    count,
-                )
-            )
-    return pl.concat(found).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 
 def possible(pairs: pl.DataFrame, sources: pl.Series, duplicate_free: set[str]) -> pl.DataFrame:

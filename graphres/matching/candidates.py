@@ -7,16 +7,13 @@ from typing import TypeVar
 
 import polars as pl
 
-from graphres.core.frames import among, in_parallel, places_in
+from graphres.core.frames import among, has_end_in, in_parallel, places_in
 from graphres.matching import blocking
-from graphres.matching.compare import Records
+from graphres.matching.compare import BATCH, Records
 from graphres.matching.features import with_all_columns
 from graphres.matching.kinds import PERSONAL_KINDS
 from graphres.matching.weigh import NO_EVIDENCE, Weighed, against_weak_link, weigh
 from graphres.model.matching import MatchField, TypeModel
-
-BATCH = 100_000  # pairs compared at a time
-
 
 T = TypeVar("T")
 
@@ -70,7 +67,30 @@ class Scorer:
             rows = None if focus is None else self.features.select(among("vid", focus).arg_true()).to_series()
             found = in_parallel(lambda blocks: blocks.pairs(rows), self.blocks)
             everything = Records(self.model.fields, self.features, self.model.rows)
-            found.append(blocking.neighbour_pairs(everything, self.model.neighbours, self.duplicate_free, rows))
+            found.append(neighbour_pairs(everything, self.model.neighbours, self.duplicate_free, rows))
+        return self._by_vid(found)
+
+    def candidates_near(
+        self, edited: pl.Series, former: pl.DataFrame, matches: pl.DataFrame
+    ) -> tuple[pl.Series, pl.DataFrame]:
+        """Return the records whose nearest neighbours may have changed, and the pairs of neighbours with one of them.
+
+        `former` has the features that the `edited` records had. Pairs that the others seek are left out, unless they
+        are among the (src, dst) `matches`.
+        """
+        from graphres.matching.neighbours import NeighbourSearch
+
+        both = pl.concat([self.features, former], how="diagonal")
+        records, vids = Records(self.model.fields, both, self.model.rows), self.features["vid"]
+        search = NeighbourSearch(records, self.model.neighbours, self.duplicate_free, former.height)
+        reaching = search.reaching(both.select(among("vid", edited).arg_true()).to_series().to_numpy())
+        affected = pl.concat([edited, vids.gather(reaching)])
+        asking = pl.concat([affected, *matches.filter(has_end_in(affected))])
+        pairs = self._by_vid([search.pairs(vids.is_in(asking.implode()).arg_true().to_numpy())])
+        return affected, pairs.filter(has_end_in(affected))
+
+    def _by_vid(self, found: list[pl.DataFrame]) -> pl.DataFrame:
+        """Return the distinct possible ones among some (a, b) pairs of rows, as (src, dst)."""
         pairs = pl.concat(found).unique().sort("a")  # in this order, the records that a batch needs lie close together
         pairs = blocking.possible(pairs, self.features["source"], self.duplicate_free)
         a, b = (self.features["vid"].gather(pairs[end]) for end in "ab")
@@ -110,6 +130,17 @@ class Scorer:
             return use(weigh(self.model, replace(records.compare(batch), affinity=affinity)))
 
         return in_parallel(compare, rows.with_columns(pairs.select("^affinity$")).iter_slices(BATCH))
+
+
+def neighbour_pairs(
+    records: Records, names: list[str], duplicate_free: set[str], rows: pl.Series | None = None
+) -> pl.DataFrame:
+    """Pair each record, or each of these `rows`, with its nearest in each of these text fields."""
+    if not names:
+        return pl.DataFrame(schema=blocking.PAIRS)
+    from graphres.matching.neighbours import NeighbourSearch  # with SciPy, which people do without
+
+    return NeighbourSearch(records, names, duplicate_free).pairs(None if rows is None else rows.to_numpy())
 
 
 def rule_blocks(model: TypeModel, features: pl.DataFrame) -> list[blocking.Blocks]:

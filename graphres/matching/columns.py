@@ -105,15 +105,9 @@ def _without_copies(columns: list[TypedColumn]) -> list[TypedColumn]:
         columns, key=lambda c: (not c.is_given, -round(c.profile.filled, 1), not c.profile.hints, c.profile.name)
     ):
         is_varied = one.profile.values.n_unique() > 1
-        if one.is_given or not any(is_varied and _sameness(one, other) > 0.9 for other in kept):
+        if one.is_given or not any(is_varied and one.profile.same_as(other.profile) > 0.9 for other in kept):
             kept.append(one)
     return [column for column in columns if column in kept]
-
-
-def _sameness(one: TypedColumn, other: TypedColumn) -> float:
-    """Return the share of a column's values that the other column has in the same row."""
-    mine, theirs = one.profile.squeezed, other.profile.squeezed
-    return mean((mine == theirs).filter(mine.is_not_null()))
 
 
 def _settle_names(columns: list[TypedColumn]) -> None:
@@ -128,7 +122,9 @@ def _settle_names(columns: list[TypedColumn]) -> None:
             other.kind = _kind_of_second_name(other, ranked[0], columns)
     given = next((column for column in columns if column.kind == "given_name"), None)
     for column in _inferred(columns, "word", "text") if given or _has(columns, "full_name") else []:
-        if "nickname" in column.profile.hints <= {"nickname", "name"} or (given and _sameness(column, given) > 0.4):
+        if "nickname" in column.profile.hints <= {"nickname", "name"} or (
+            given and column.profile.same_as(given.profile) > 0.4
+        ):
             column.kind = "other_name"
     single_words = [
         one for one in _inferred(columns, "word") if one.profile.length < 1.7 and one.profile.share(r"\d") < 0.2

@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from graphres.core.frames import in_parallel
 from graphres.core.scalar import NULL, EagerValues, LazyValues, SingleValue, shared_words, where
 from graphres.matching import custom
-from graphres.matching.conflicts import conflict_tests, possible_conflicts
+from graphres.matching.conflicts import conflict_tests, possible_conflicts, wording_of
 from graphres.matching.features import EACH, feature_columns, part
 from graphres.matching.kinds import SET_KINDS, TEXT_KINDS, TEXT_STEPS, different, title_of
-from graphres.matching.levels import Pair, compare_words, is_slip_in_text, level, may_be_alike_emails
+from graphres.matching.levels import Pair, compare_words, is_slip_in_text, level, may_be_alike_emails, words_in_shorter
 from graphres.model.matching import MatchField
 from graphres.normalise.names import sound
 
+BATCH = 50_000  # pairs that are compared at a time
 MISSING = -1  # the level of a field that either record lacks
 # Where a pair's ends are: in one source or in two, neither duplicate-free; or else in one, or in two, that is.
 INSIDE, BETWEEN, WITHIN, ACROSS = range(4)
@@ -58,6 +60,15 @@ class Compared:
     def blank(cls, fields: int, pairs: int) -> Self:
         levels, counts = np.full((fields, pairs), MISSING, np.int8), np.ones((fields, pairs), np.float32)
         return cls(levels, counts, np.zeros(pairs, np.int16), np.zeros(pairs, np.int8), {}, RowLikeness.blank(pairs))
+
+    @classmethod
+    def joined(cls, batches: list[Self]) -> Self:
+        """Put together what was found for several batches of pairs."""
+        arrays = zip(*((one.levels, one.counts, one.conflicts, one.pairing) for one in batches), strict=True)
+        levels, counts, conflicts, pairing = (np.concatenate(each, axis=-1) for each in arrays)
+        similarities = {at: np.concatenate([one.similarities[at] for one in batches]) for at in batches[0].similarities}
+        rows = RowLikeness(*map(np.concatenate, zip(*(one.rows for one in batches), strict=True)))
+        return cls(levels, counts, conflicts, pairing, similarities, rows)
 
     def take(self, pairs: NDArray[Any]) -> "Compared":
         """Return what was found for the pairs at these places."""
@@ -105,6 +116,10 @@ class Records:
         _ = self._frame, self.vectors
         return self
 
+    def compare_many(self, pairs: pl.DataFrame) -> Compared:
+        """Return what `compare` does, on every core."""
+        return Compared.joined(in_parallel(self.prepared().compare, [*pairs.iter_slices(BATCH)] or [pairs]))
+
     def compare(self, pairs: pl.DataFrame) -> Compared:
         both = self._frame[pairs["a"]].hstack(self._frame[pairs["b"]].select(pl.all().name.suffix("'")))
         for one in (one for one in self.fields if one.kind in SET_KINDS and self._frame[part(one, EACH)].count()):
@@ -119,10 +134,11 @@ class Records:
         for at, field in enumerate(self.fields):
             self._compare_field(at, field, both, pairs, compared)
         is_open = possible_conflicts(self.fields, compared.levels)
-        for conflict, test in conflict_tests(self.fields, _columns):
-            if is_open[conflict].any():
-                found = both.lazy().filter(pl.Series(is_open[conflict])).select(test().fill_null(False)).collect()
-                compared.conflicts[is_open[conflict]] |= found.to_series().to_numpy() * np.int16(conflict)
+        for conflict, *tests in conflict_tests(self.fields, _columns):
+            places = np.flatnonzero(is_open[conflict])
+            for test in tests:
+                places = places[_evaluated(both, places, test().fill_null(False))] if len(places) else places
+            compared.conflicts[places] |= np.int16(conflict)
         if self.duplicate_free or self.fields[-1].kind == "row":
             compared.pairing[:] = pairings(
                 self.duplicate_free, *(self.features["source"].gather(pairs[end]) for end in "ab")
@@ -158,17 +174,21 @@ class Records:
             levels[places] = counted.collect().to_series().to_numpy()
 
     def _compare_rows(self, field: MatchField, both: pl.DataFrame, pairs: pl.DataFrame, into: RowLikeness) -> None:
-        from graphres.matching.text import similarity
+        from graphres.matching.text import may_differ_slightly, similarity
 
-        (matrix, lengths), a, b = self.vectors[field.name], pairs["a"].to_numpy(), pairs["b"].to_numpy()
+        (matrix, lengths, *_), a, b = self.vectors[field.name], pairs["a"].to_numpy(), pairs["b"].to_numpy()
         (cosine, shared), sizes = similarity(matrix, a, b), np.diff(matrix.indptr).clip(1)
         into.overlap[:] = shared / (np.minimum(sizes[a], sizes[b]) ** 0.75 * np.maximum(sizes[a], sizes[b]) ** 0.25)
         ratio = np.maximum(lengths[a], lengths[b]) / np.minimum(lengths[a], lengths[b]).clip(1)
         into.containment[:], into.likeness[:] = np.minimum(cosine * ratio, 1), np.minimum(cosine * np.sqrt(ratio), 1)
         if title := title_of(self.fields):
+            mine, theirs = Pair(title, self.fields, _columns).part()
             places = np.flatnonzero(into.containment > 0.1)
-            for found in both[places].select(**compare_words(*Pair(title, self.fields, _columns).part())):
-                getattr(into, found.name)[places] = found.fill_null(strategy="zero").to_numpy()
+            into.title_words[places] = _evaluated(both, places, words_in_shorter(mine, theirs))
+            if not title.equivalents:  # which the vectors do not know
+                places = places[may_differ_slightly(self.vectors[title.name], a[places], b[places])]
+            for found in both.select(mine, theirs)[places].select(**compare_words(mine, theirs)):
+                getattr(into, found.name)[places] = found.fill_null(False).to_numpy()
 
     def _similarity(self, pair: Pair[pl.Expr], pairs: pl.DataFrame, both: pl.LazyFrame) -> NDArray[np.float64]:
         """Return the cosine, but keep the top level for the same words: one other word can make another product."""
@@ -212,13 +232,19 @@ def compare_rows(
             compared.counts[at, place] = max(count.value for count in pair.part("count"))
         is_open = possible_conflicts(fields, compared.levels[:, place : place + 1])
         compared.conflicts[place] = sum(
-            one for one, test in conflict_tests(fields, both) if is_open[one][0] and test().value
+            one for one, *tests in conflict_tests(fields, both) if is_open[one][0] and all(t().value for t in tests)
         )
     if duplicate_free and others:
         compared.pairing[:] = pairings(
             duplicate_free, pl.Series([row["source"]]), pl.Series([one["source"] for one in others])
         )
     return compared
+
+
+def _evaluated(both: pl.DataFrame, places: NDArray[np.intp], expression: pl.Expr) -> NDArray[Any]:
+    """Return an expression's values for the pairs at these places."""
+    rows = both.select(*dict.fromkeys(expression.meta.root_names()))
+    return (rows if len(places) == rows.height else rows[places]).select(expression).to_series().to_numpy()
 
 
 def _level_of_values(pair: Pair[SingleValue]) -> int:
@@ -261,7 +287,9 @@ def _derived(
         if field.kind in ("given_name", "family_name"):
             yield part(field, "sound"), sounds(values)
         elif field.kind == "email":
-            yield part(field, "mailbox"), values.str.extract("^([^@]*)")
+            yield part(field, "mailbox"), values.str.replace("(?s)@.*", "")
+        if field.is_title:
+            yield part(field, "wording"), wording_of(values)
 
 
 def _swaps(fields: list[MatchField]) -> Iterator[tuple[MatchField, MatchField, list[tuple[str, str]]]]:

@@ -12,7 +12,16 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
-from graphres.core.scalar import LazyValues, edits, is_listed, jaro_winkler, least, shared_words
+from graphres.core.scalar import (
+    EagerValues,
+    LazyValues,
+    edits,
+    is_listed,
+    jaro_winkler,
+    least,
+    parse_each,
+    shared_words,
+)
 from graphres.matching.features import GENERATION, NAMES, SEX, part
 from graphres.matching.kinds import NAME_KINDS, different
 from graphres.matching.levels import Pair
@@ -67,8 +76,11 @@ def possible_conflicts(fields: list[MatchField], levels: NDArray[np.int8]) -> di
 
 def conflict_tests(
     fields: list[MatchField], both: Callable[[str], tuple[LazyValues, LazyValues]]
-) -> Iterator[tuple[Conflict, Callable[[], LazyValues]]]:
-    """Yield each conflict that these fields can show, with its test. `both` gives two records' values of a feature."""
+) -> Iterator[tuple[Conflict, *tuple[Callable[[], LazyValues], ...]]]:
+    """Yield each conflict that these fields can show, with its tests, of which all must hold. The quickest is first.
+
+    `both` gives two records' values of a feature.
+    """
     has_names = any(field.kind in NAME_KINDS for field in fields)
     by_kind = {field.kind: Pair(field, fields, both) for field in reversed(fields)}
 
@@ -87,7 +99,11 @@ def conflict_tests(
     if home := by_kind.get("address"):
         yield Conflict.ANOTHER_FLAT, lambda: differ(part(home.field, "unit")) & ~differ(part(home.field, "number"))
     if title := next((Pair(field, fields, both) for field in fields if field.is_title), None):
-        yield Conflict.ANOTHER_NUMBER_IN_THE_NAME, lambda: _has_another_number(title, has_names)
+        yield (
+            Conflict.ANOTHER_NUMBER_IN_THE_NAME,
+            lambda: _are_worded_alike(title),
+            lambda: _has_another_number(title, has_names),
+        )
         if has_names and title.field.kind == "organisation":
             yield Conflict.A_PERSON_AND_AN_ORGANISATION, lambda: _is_person_and_organisation(title)
 
@@ -139,7 +155,7 @@ def _is_person_and_organisation(title: Pair[LazyValues]) -> LazyValues:
 
 
 def _has_another_number(title: Pair[LazyValues], has_names: bool) -> LazyValues:
-    """Test for titles that each have a number which the other lacks, and are otherwise much the same.
+    """Test for titles that each have a number which the other lacks.
 
     A firm is also another than its numbered sister, as "Harbor Fund" is than "Harbor Fund II".
     """
@@ -151,6 +167,15 @@ def _has_another_number(title: Pair[LazyValues], has_names: bool) -> LazyValues:
         differ |= (mine.is_null() != theirs.is_null()) & (x == y)
     for is_nameless in _are_nameless(title) if has_names else []:  # a person's employer is no part of their name
         differ &= is_nameless
-    wordings = (text.str.replace_all(r"\d+| [ivx]+\b", "") for text in title.part())
-    a, b = (shared_words(text, text).str.replace_all(" ", "", literal=True) for text in wordings)  # in order
-    return differ & (edits(a, b) * 4 <= least(a.str.len_bytes(), b.str.len_bytes()))
+    return differ
+
+
+def _are_worded_alike(title: Pair[LazyValues]) -> LazyValues:
+    a, b = title.part("wording")
+    return edits(a, b) * 4 <= least(a.str.len_bytes(), b.str.len_bytes())
+
+
+def wording_of(titles: EagerValues) -> EagerValues:
+    """Return a title's distinct words without its numbers, in alphabetical order and with no spaces."""
+    plain = titles.fill_null("").str.replace_all(r"\d+| [ivx]+\b", "")
+    return parse_each(lambda text: "".join(sorted(set(text.split(" ")))), plain)

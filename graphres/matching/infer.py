@@ -10,7 +10,6 @@ from graphres.normalise.addresses import has_street_word
 from graphres.normalise.cells import split_cells
 from graphres.normalise.names import generation_of, sex_of
 from graphres.normalise.things import parse_location, web_address
-from graphres.normalise.times import parse_days
 
 _POSTCODE = r"^(\d{5}(-\d{4})?|[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\d{4} ?[a-z]{2})$"
 _NUMBER = r"^[-+]?[$€£¥]? ?[-+]?\d[\d,. ]*[$€£%]?$"
@@ -25,9 +24,9 @@ def infer_kind(column: Profile) -> ColumnKind:
         return "ignore"
     if column.share(r"\S@\S+\.\w") > 0.6 > column.share("://"):
         return "email"
-    if mean(generation_of(column.words).is_not_null()) > 0.7 and column.share(r"^[js]") + ("suffix" in column.hints):
+    if column.share(r"^[js]") + ("suffix" in column.hints) and mean(generation_of(column.words).is_not_null()) > 0.7:
         return "suffix"
-    if mean(sex_of(column.words).is_not_null()) > 0.7 and column.values.n_unique() <= 20:
+    if column.values.n_unique() <= 20 and mean(sex_of(column.words).is_not_null()) > 0.7:
         return "gender"
     if column.share(r"^\S+\.[a-z]{2,}(/|$)") > 0.6 and mean(web_address(column.values).is_not_null()) > 0.6:
         return "url"
@@ -69,7 +68,7 @@ def _coordinate_kind(column: Profile) -> ColumnKind | None:
 def _date_kind(column: Profile) -> ColumnKind | None:
     if column.share(r"\d.*\d") < 0.7 or column.hints & {"phone", "postcode"}:
         return None
-    years = parse_days(column.values, column.date_order).dt.year()
+    years = column.years
     is_date = mean(years.is_between(1000, 2100)) >= 0.7
     if "timestamp" in column.hints and (is_date or column.share(r"^1\d{9}(\d{3})*(\.\d+)?$") > 0.9):
         return "ignore"
@@ -84,8 +83,7 @@ def _date_kind(column: Profile) -> ColumnKind | None:
 
 def are_births(column: Profile) -> bool:
     """Test for dates that are spread over a generation or more."""
-    years = parse_days(column.values, column.date_order).dt.year()
-    return (years.quantile(0.9) or 0) - (years.quantile(0.1) or 0) > 20
+    return (column.years.quantile(0.9) or 0) - (column.years.quantile(0.1) or 0) > 20
 
 
 def _digits_kind(column: Profile) -> ColumnKind:

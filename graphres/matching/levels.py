@@ -128,7 +128,7 @@ def is_slip_in_text(pair: Pair[LazyValues]) -> LazyValues:
 
 
 def compare_words(a: pl.Expr, b: pl.Expr) -> dict[str, pl.Expr]:
-    """Return what `RowLikeness` says of the words of two titles."""
+    """Return whether one of two titles `has_another_word`, and whether it `has_same_words`: see `RowLikeness`."""
     mine, theirs = a.str.split(" "), b.str.split(" ")
     only = mine.list.set_difference(theirs), theirs.list.set_difference(mine)
     x, y = (words.list.join("") for words in only)
@@ -144,8 +144,12 @@ def compare_words(a: pl.Expr, b: pl.Expr) -> dict[str, pl.Expr]:
         "has_same_words": (distance == 0)
         | (mine.list.join("") == theirs.list.join(""))
         | ((distance == 1) & (least(*lengths) >= 8) & ~are_names),
-        "title_words": least(mine.list.len(), theirs.list.len()),
     }
+
+
+def words_in_shorter(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Count the words of the shorter of two titles."""
+    return (least(*(title.str.count_matches(" ", literal=True) for title in (a, b))) + 1).fill_null(0)
 
 
 def _given_name(pair: Pair[LazyValues]) -> list[LazyValues]:

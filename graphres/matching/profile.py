@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from graphres.core.scalar import where
 from graphres.model.terms import DateOrder
@@ -35,6 +37,14 @@ class Profile:
     def squeezed(self) -> pl.Series:
         """Every cell's letters and digits, in lower case."""
         return self.sample.str.head(200).str.to_lowercase().str.replace_all(r"[\W_]+", "")
+
+    @cached_property
+    def _hashes(self) -> NDArray[np.uint64]:
+        return self.squeezed.hash().to_numpy()
+
+    @cached_property
+    def _is_filled(self) -> NDArray[np.bool]:
+        return self.sample.is_not_null().to_numpy()
 
     @cached_property
     def hints(self) -> set[str]:
@@ -107,7 +117,17 @@ class Profile:
             days = parse_days(self.values, None)
         except UnclearOrder:
             return "mdy" if self.region in _MONTH_FIRST_REGIONS else "dmy"
-        return "dmy" if days.equals(parse_days(self.values, "dmy")) else "mdy"
+        return "dmy" if days.equals(self._days_with_the_day_first) else "mdy"
+
+    @cached_property
+    def years(self) -> pl.Series:
+        """Of the values that are dates."""
+        is_day_first = self.date_order == "dmy"
+        return (self._days_with_the_day_first if is_day_first else parse_days(self.values, "mdy")).dt.year()
+
+    @cached_property
+    def _days_with_the_day_first(self) -> pl.Series:
+        return parse_days(self.values, "dmy")
 
     def share(self, pattern: str) -> float:
         """Return the share of values in which a pattern is found."""
@@ -121,9 +141,16 @@ class Profile:
 
     def beside(self, other: "Profile") -> float:
         """Return the share of the rows with a value here that have one in the other column too."""
-        return mean(other.sample.filter(self.sample.is_not_null()).is_not_null())
+        return self._share_of_filled(other._is_filled)
+
+    def same_as(self, other: "Profile") -> float:
+        """Return the share of this column's values that the other column has in the same row."""
+        return self._share_of_filled(self._hashes == other._hashes)
+
+    def _share_of_filled(self, test: NDArray[np.bool]) -> float:
+        return np.count_nonzero(test & self._is_filled) / max(np.count_nonzero(self._is_filled), 1)
 
 
 def mean(values: pl.Series) -> float:
     """Return the mean of numbers or truth values, in which null counts as 0."""
-    return float(values.cast(pl.Float64).fill_null(0).mean() or 0)  # type: ignore[arg-type]
+    return float(values.sum() or 0) / max(len(values), 1)

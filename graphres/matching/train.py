@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from graphres.core.frames import in_parallel
 from graphres.matching import blocking, em, learn_rules
+from graphres.matching.candidates import neighbour_pairs
 from graphres.matching.compare import Records
 from graphres.matching.duplicate_free import seeming_duplicate_free
 from graphres.matching.equivalents import find_equivalents
@@ -20,13 +20,17 @@ from graphres.model.matching import MatchField, TypeModel
 
 ENOUGH_ROWS = 300  # to train on; with fewer, the built-in weights serve
 SAMPLE_ROWS = 60_000  # at a million rows and below; the matches in a sample thin out, so it grows beyond that
+SAMPLE_THINGS = 20_000  # likewise at 50,000 rows, of things: their texts cost more to compare
+MANY_FIELDS = 20  # with more, fewer pairs are trained on
 TRAINING_PAIRS = 600_000
 RANDOM_PAIRS = 100_000
 MOST_SEARCHED = 100_000  # records. Among more, neighbours come from blocks, so that a day need not search again
 
 
-def sample_size(rows: int) -> int:
-    return int(SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5)
+def sample_size(fields: list[MatchField], rows: int) -> int:
+    """Return how many of so many records to train on."""
+    size = SAMPLE_ROWS * max(1, rows / 1e6) ** 0.5
+    return int(min(size, SAMPLE_THINGS * max(1, rows / 50_000) ** 0.5) if fields[-1].kind == "row" else size)
 
 
 def train(
@@ -51,15 +55,16 @@ def train(
 
     records = Records(fields, sample, model.rows)
     rules = learn_rules.candidates(blocking.key_hashes(fields, sample), scale)
+    share = min(1, MANY_FIELDS / len(fields)) ** 2
     if sample.height < blocking.ALL_PAIRS_BELOW:
         pairs = blocking.all_pairs(sample.height)
     else:
-        near = blocking.neighbour_pairs(records, model.neighbours, duplicate_free)
-        limit = min(TRAINING_PAIRS, (10 if model.neighbours else 60) * sample.height)
+        near = neighbour_pairs(records, model.neighbours, duplicate_free)
+        limit = int(share * min(TRAINING_PAIRS, (10 if model.neighbours else 60) * sample.height))
         pairs = pl.concat([learn_rules.training_pairs(rules, limit), near]).unique()
     pairs = blocking.possible(pairs, sample["source"], duplicate_free).sort("a", "b")
-    others = blocking.possible(_random_pairs(sample.height), sample["source"], duplicate_free)
-    compared, at_random = in_parallel(records.prepared().compare, [pairs, others])
+    others = blocking.possible(_random_pairs(sample.height, share), sample["source"], duplicate_free)
+    compared, at_random = records.compare_many(pairs), records.compare_many(others)
     evidence = em.Sample(pairs, compared, others, at_random, sample["source"], rare_pairs)
     weighed = _fit(model, evidence, sample, duplicate_free)
 
@@ -103,7 +108,7 @@ def _searchable(fields: list[MatchField]) -> list[str]:
     return [fields[-1].name, *(field.name for field in fields if field.is_title and len(fields) > 2)]
 
 
-def _random_pairs(rows: int) -> pl.DataFrame:
-    a, b = np.random.default_rng(0).integers(0, max(rows, 1), (2, RANDOM_PAIRS))
+def _random_pairs(rows: int, share: float) -> pl.DataFrame:
+    a, b = np.random.default_rng(0).integers(0, max(rows, 1), (2, int(share * RANDOM_PAIRS)))
     pairs = pl.DataFrame({"a": np.minimum(a, b), "b": np.maximum(a, b)}, schema=blocking.PAIRS)
     return pairs.filter(pl.col("a") != pl.col("b")).unique(maintain_order=True)

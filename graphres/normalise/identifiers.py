@@ -35,7 +35,8 @@ class Normaliser(Protocol):
 def email(values: EagerValues, region: str) -> EagerValues:
     """Return the address in lower case, without spaces, a display name or "mailto:"."""
     text = values.str.to_lowercase().str.replace(r"^.*<([^<>]*)>$", "$1").str.replace_all(r"\s+|^mailto:", "")
-    return text.str.normalize("NFC").str.extract(r"^([^@,;<>]+@[^@,;<>.]+(?:\.[^@,;<>.]+)+)$")
+    text = text.str.normalize("NFC")
+    return where(text.str.contains(r"^[^@,;<>]+@[^@,;<>.]+(?:\.[^@,;<>.]+)+$"), text)
 
 
 def ip(values: EagerValues, region: str) -> EagerValues:
@@ -51,7 +52,8 @@ def ip(values: EagerValues, region: str) -> EagerValues:
     values = values.str.replace(r"^(?:\[(.*)\](?::\d+)?|([\d.]+):\d+)$", "${1}${2}")
     values = values.str.replace_all(r"(^|\.)0+(\d)", "${1}${2}")
     part = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-    return fill_gaps(values.str.extract(rf"^({part}(?:\.{part}){{3}})$"), values, lambda rest: parse_each(parse, rest))
+    plain = where(values.str.contains(rf"^{part}(?:\.{part}){{3}}$"), values)
+    return fill_gaps(plain, values, lambda rest: parse_each(parse, rest))
 
 
 def device(values: EagerValues, region: str) -> EagerValues:

@@ -47,7 +47,7 @@ def is_placeholder(text: Values) -> Values:
 
 
 def is_placeholder_email(email: Values) -> Values:
-    return _letters_and_digits(email.str.extract(r"^([^@+]*)")).is_in(_MAILBOXES)
+    return _letters_and_digits(email.str.replace(r"(?s)[@+].*", "")).is_in(_MAILBOXES)
 
 
 def is_placeholder_phone(number: Values) -> Values:

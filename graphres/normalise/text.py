@@ -27,7 +27,8 @@ def _in_ascii(values: pl.Series) -> pl.Series:
 
 def words(values: EagerValues) -> EagerValues:
     """Return folded letters and digits, with one space between words. Apostrophes join: "O'Hare" is "ohare"."""
-    return fold(values).str.replace_all(r"['`]|&#?\w+;", "").str.replace_all(r"[^a-z0-9]+", " ").str.strip_chars()
+    joined = fold(values).str.replace_all(r"['`]|&#?\w+;", "")
+    return joined.str.replace_all(r"[^a-z0-9]{2,}|[^a-z0-9 ]", " ").str.strip_chars()
 
 
 def as_words(phrases: Iterable[str]) -> list[str]:

@@ -24,6 +24,7 @@ from graphres.pipeline.task import Run, Task
 from graphres.pipeline.vids import EVERYONE, VidSet
 from graphres.sources.graph import links_from
 
+MOST_SEARCHED_AROUND = 0.004  # of a type's records; more changes affect nearly everyone's nearest neighbours
 _NO_CROWDS = pl.DataFrame(schema={"end": pl.Int64, "centre": pl.UInt64})
 
 
@@ -84,17 +85,26 @@ class _Blocked(NamedTuple):
 
 def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Dataset) -> Scored:
     """Score the pairs that blocking finds, and then those that the graph would otherwise join unseen."""
-    edited = change.edited + VidSet(run.last.table(schema.UNSETTLED)["vid"])
+    unsettled = VidSet(run.last.table(schema.UNSETTLED)["vid"])
+    edited = focus = change.edited + unsettled
     blocks, moves = run.each(_send_blocks, kind, change)
-    # Nearest neighbours can change anywhere when one record does; and so can all pairs, among few records.
-    needs_all = bool(kind.model.neighbours) or min(kind.rows, kind.rows - change.growth) < blocking.ALL_PAIRS_BELOW
-    focus = EVERYONE if edited and needs_all else edited
+    # Among few records, all pairs are compared. Around many changes, or an erasure, all neighbours are sought again.
+    is_few = min(kind.rows, kind.rows - change.growth) < blocking.ALL_PAIRS_BELOW
+    is_widespread = unsettled or change.arrived.height + change.left.height > MOST_SEARCHED_AROUND * kind.rows
+    if edited and (is_few or (kind.model.neighbours and is_widespread)):
+        focus = EVERYONE
     blocked = run.each(_pair_within_blocks, kind, blocks, moves, focus)
+    paired_around = focus
     if blocked.crossed and not edited.is_everyone:
         edited, focus = edited + blocked.crossed, focus + blocked.crossed
+    by_text = NO_ROWS
+    if focus and (is_few or kind.model.neighbours):
+        former = run.executor.collect(change.left if focus.vids is not None else NO_ROWS)
+        by_text, focus = run.each(_pair_by_text, kind, run.draft, run.before, focus, former)
+    if focus is not paired_around and not paired_around.is_everyone:
         blocked = run.each(_pair_within_blocks, kind, blocks, moves, focus)
     del blocks
-    candidates = blocked.pairs + (run.each(_pair_by_text, kind, run.draft) if focus and needs_all else NO_ROWS)
+    candidates = blocked.pairs + by_text
 
     watched = enumerate(watched_fields(kind.model))
     placeholders = {
@@ -181,16 +191,23 @@ def _pair_within_blocks(
     )
 
 
-def _pair_by_text(task: Task, kind: RecordType, whole: Tables) -> Dataset:
+def _pair_by_text(
+    task: Task, kind: RecordType, whole: Tables, before: Tables, edited: VidSet, former: pl.DataFrame
+) -> tuple[Dataset, VidSet]:
     """Pair this partition's records with their nearest in text, or with all others if there are few.
 
-    It needs the text of every record, in whichever partition.
+    Unless everyone is `edited`, only those that the edits can affect are paired. Also return those. It needs the text
+    of every record, in whichever partition, and the `former` features of the edited ones.
     """
     texts = [field for field in kind.model.fields if field.name in kind.model.neighbours]
-    columns = whole.scan(kind.features).select("vid", "source", *(field.column for field in texts))
-    features = columns.sort("vid").collect()  # ties among neighbours go by row
+    columns = ["vid", "source", *(field.column for field in texts)]
+    features = whole.scan(kind.features).select(columns).sort("vid").collect()  # ties among neighbours go by row
     scorer = Scorer(kind.model.model_copy(update={"fields": texts, "rules": []}), features, kind.duplicate_free)
-    return task.send(scorer.candidates(features.filter(task.owns("vid"))["vid"]), "src")
+    if edited.vids is None:
+        return task.send(scorer.candidates(features.filter(task.owns("vid"))["vid"]), "src"), EVERYONE
+    matches = before.scan(schema.scores(kind.name)).filter("found").select(ENDS).collect()
+    affected, pairs = scorer.candidates_near(edited.vids, former.select(columns), matches)
+    return task.keep(pairs.filter(task.owns("src"))), task.vid_set(affected)
 
 
 def _score(run: Run, comparison: Comparison, pairs: Dataset, exclude: Dataset) -> tuple[Dataset, int, float]:

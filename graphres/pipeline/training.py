@@ -35,8 +35,9 @@ def align_fields(run: Run, sizes: dict[str, int]) -> list[MatchField]:
 def train_model(run: Run, type_name: str, fields: list[MatchField], settings: str) -> TypeModel:
     """Fit a model to the records with the smallest vids, which are hashes, and to the counts of values in them all."""
     counts, rows = run.each(_count_values, type_name, fields)
-    tallies, sample = run.each(_tally_and_sample, type_name, counts, rows)
-    sample = sample.sort("vid").head(train.sample_size(rows))
+    size = train.sample_size(fields, rows)
+    tallies, sample = run.each(_tally_and_sample, type_name, counts, size / max(rows, 1))
+    sample = sample.sort("vid").head(size)
     return train.train(fields, sample, list(tallies.values()), rows, run.config.duplicate_free_of(type_name), settings)
 
 
@@ -79,13 +80,12 @@ def _count_values(task: Task, type_name: str, fields: list[MatchField]) -> tuple
 
 
 def _tally_and_sample(
-    task: Task, type_name: str, counts: dict[str, Dataset], rows: int
+    task: Task, type_name: str, counts: dict[str, Dataset], share: float
 ) -> tuple[dict[str, Tally], pl.DataFrame]:
-    """Return the tally of this partition's values of each field, and its records with the smallest vids."""
+    """Return the tally of this partition's values of each field, and the first `share` of its records by vid."""
 
     def tally(name: str) -> Tally:
         return Tally.of(task.read(counts[name], lambda each: each.group_by("value").sum()))
 
-    share = MARGIN * train.sample_size(rows) / max(rows, 1)
-    sample = task.tables.scan(schema.features(type_name)).filter(pl.col("vid") < share * 2.0**63).collect()
+    sample = task.tables.scan(schema.features(type_name)).filter(pl.col("vid") < MARGIN * share * 2.0**63).collect()
     return dict(zip(counts, in_parallel(tally, counts), strict=True)), sample

@@ -15,6 +15,8 @@ from graphres.steps.evidence import DST, SRC, with_link_ends
 from graphres.steps.hashmin import LABELS
 from graphres.steps.job import Job, constants
 
+EXACT_ROUNDS = 64
+
 _REFUSALS = {"src": pl.Int64, "dst": pl.Int64, "reason": pl.String}
 _APART = {"src": pl.Int64, "dst": pl.Int64, "worst": pl.Int64, "clash": pl.Boolean, "quota": pl.Int64}
 
@@ -52,7 +54,8 @@ def _merge_all(job: Job, vertices: pl.DataFrame, ties: pl.DataFrame) -> tuple[pl
     with job.tables(TmpCluster=_clusters(vertices.join(quotas, on="source", how="left"), ties), TMP_TIE=ties):
         current = 1
         for tier in ties.filter(pl.col("tier") > 0)["tier"].unique().sort():
-            while job.run("cluster/choose", tier=tier, round=current):
+            first = current
+            while job.run("cluster/choose", tier=tier, round=current, grain=_grain(current - first)):
                 job.run("cluster/merge", round=current)
                 while job.run("cluster/jump", round=current):
                     pass
@@ -69,6 +72,15 @@ def _merge_all(job: Job, vertices: pl.DataFrame, ties: pl.DataFrame) -> tuple[pl
         .otherwise(pl.col("reason").fill_null("scored against"))
     )
     return labels, apart.join(quotas, on="quota", how="left").select(*ENDS, reason=reason)
+
+
+def _grain(rounds: int) -> int:
+    """Return the steps in which merits count, after so many rounds of a tier.
+
+    Along a chain whose evidence grows steadily firmer, only the last two clusters choose each other in each round. So
+    after EXACT_ROUNDS, ever larger differences count as ties, and those are settled everywhere at once.
+    """
+    return 1 << min(max(rounds - EXACT_ROUNDS, 0), 62)
 
 
 def _quotas(vertices: pl.DataFrame) -> pl.DataFrame:

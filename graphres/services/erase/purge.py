@@ -225,6 +225,6 @@ def _identifiers_in(state: State, source: str, rows: pl.LazyFrame) -> Iterator[t
 
 def _text_features(texts: pl.Series) -> pl.Series:
     """Return the words and trigrams of these texts, as a model lists them."""
-    from graphres.matching.text import features_of
+    from graphres.matching.text import Spelling
 
-    return features_of(texts.str.split(" ").explode().drop_nulls().unique())["feature"]
+    return Spelling.of(texts).features

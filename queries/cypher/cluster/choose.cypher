@@ -1,7 +1,7 @@
 // cluster/choose: each cluster picks the best neighbour in tier $tier that the constraints allow.
 // Best is the highest mean score over the pairs of records, in the scored tier, and otherwise the heaviest
 // edge. Unscored pairs count only up to $MOST_PAIRS in all. Ties go by a hash of the pair, so that equals do
-// not all queue for one cluster, then by vid.
+// not all queue for one cluster, then by vid. Merits count in steps of $grain.
 // Writes:  choice, chose = $round, and eager: whether it may join without being chosen back. A cluster
 //          that can break no constraint may; in the scored tier it must also have no other neighbour.
 // Returns: how many clusters chose.
@@ -27,7 +27,7 @@ WITH low, high,
           WHEN $tier <> $SCORED THEN heaviest
           WHEN total < $UNSCORED * pairs THEN -1
           ELSE total / pairs END AS merit
-WITH low, high, merit * 1024 + (low % 1021 + high % 1021) % 1021 AS rank
+WITH low, high, (CASE WHEN merit < 0 THEN -1 ELSE merit / $grain END) * 1024 + (low % 1021 + high % 1021) % 1021 AS rank
 UNWIND [low, high] AS here
 WITH here, count(*) AS neighbours, max(rank) AS top, collect({vid: low - here + high, rank: rank}) AS offers
 WHERE top >= 0
