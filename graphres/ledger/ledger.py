@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -11,12 +12,14 @@ from pydantic import TypeAdapter
 
 from graphres.config import Config
 from graphres.core.errors import GraphresError, NotFound
+from graphres.core.frames import among, has_end_in
 from graphres.ledger.damage import Damaged, check_whole
 from graphres.ledger.decisions import Decision, read_decisions
 from graphres.ledger.journal import Journal
 from graphres.ledger.migrate import upgrade_manifest
 from graphres.ledger.pending import Hidden
 from graphres.ledger.tables import Tables
+from graphres.model import schema
 from graphres.model.manifest import FORMAT, Manifest, hash_of_secret
 from graphres.model.matching import Model
 from graphres.model.schema import Table
@@ -73,6 +76,25 @@ class Ledger(Tables):
     def scan_slice(self, table: Table, number: int, count: int) -> pl.LazyFrame:
         rows = super().scan_slice(table, number, count)
         return self.hidden.taken_from(table, rows) if self.hidden else rows
+
+    def find(self, table: Table, column: str, values: Iterable[object]) -> pl.DataFrame:
+        """Return the rows of a table that have one of a few values in a column."""
+        wanted = pl.Series(list(values), dtype=table.columns[column]).drop_nulls()
+        return self.scan(table).filter(among(column, wanted) if len(wanted) else False).collect()
+
+    def edges_at(self, table: Table, vids: Iterable[int]) -> pl.DataFrame:
+        """Return the rows of a table of edges that have one of a few vids at either end."""
+        return self.scan(table).filter(has_end_in(pl.Series(list(vids), dtype=pl.Int64))).collect()
+
+    def follow(self, pid: str) -> list[dict[str, str]]:
+        """Return the rows of a PID and of each that it redirects through, ending in an active or retired one.
+
+        Empty if the store never issued it.
+        """
+        chain = self.find(schema.PIDS, "pid", [pid]).to_dicts()
+        while chain and chain[-1]["status"] == "merged":
+            chain += self.find(schema.PIDS, "pid", [chain[-1]["into"]]).to_dicts()
+        return chain
 
     def config(self) -> Config:
         """Return the settings that the run was made with."""

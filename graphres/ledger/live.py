@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,6 +14,10 @@ from graphres.core.errors import GraphresError
 from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import MANIFEST, Ledger
 from graphres.model import schema
+from graphres.model.graph import ENDS
+
+if TYPE_CHECKING:
+    from graphres.core.index import Index
 
 FILE_CHECK_SECONDS = 1  # between two checks of the tables' files. The journal and the secret are checked at each call
 
@@ -25,6 +30,30 @@ class CachedLedger(Ledger):
 
     def table(self, table: schema.Table) -> pl.DataFrame:
         return self.memo(table.name, lambda: self.scan_slice(table, 0, 1).collect().rechunk())
+
+    def find(self, table: schema.Table, column: str, values: Iterable[object]) -> pl.DataFrame:
+        return self._found(table, [column], values)
+
+    def edges_at(self, table: schema.Table, vids: Iterable[int]) -> pl.DataFrame:
+        return self._found(table, ENDS, vids)
+
+    def index(self, table: schema.Table, column: str) -> "Index":
+        """Return the index of a column's hashes, which is built on first use."""
+        from graphres.core.index import Index  # with NumPy, which a single lookup does without
+
+        rows = self.table(table)[column]
+        return self.memo(f"index of {table.name} by {column}", lambda: Index(rows.hash().set(rows.is_null(), None)))
+
+    def _found(self, table: schema.Table, columns: list[str], values: Iterable[object]) -> pl.DataFrame:
+        """Return the rows that have one of these values in any of these columns, in the table's order."""
+        rows, wanted = self.table(table), {*values} - {None}
+        if rows.is_empty() or not wanted:
+            return rows.clear()
+        hashes = pl.Series(list(wanted), dtype=table.columns[columns[0]]).hash().to_list()
+        indexes = [self.index(table, column) for column in columns]
+        places = sorted({place for index in indexes for one in hashes for place in index[one].tolist()})
+        cells = zip(*(rows[column].gather(places).to_list() for column in columns), strict=True)
+        return rows[[place for place, own in zip(places, cells, strict=True) if wanted.intersection(own)]]
 
 
 class LedgerFollower:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from graphres.core.index import Index
 from graphres.matching import blocking
 from graphres.matching.candidates import Scorer
 from graphres.matching.compare import Features, compare_rows
@@ -17,20 +18,6 @@ NEAREST = 20  # records that share most of a text's rare words
 OF_A_CROWD = 3  # records of a block over the cap: enough to find an entity that fills it
 
 Block = tuple[str, int]  # the number of a rule or the name of a text field, and a hash
-
-
-class Index:
-    """Finds the rows that hold a hash."""
-
-    def __init__(self, hashes: pl.Series, rows: pl.Series | None = None) -> None:
-        present = hashes.is_not_null()
-        values = hashes.filter(present).to_numpy()
-        order = np.argsort(values)
-        self._hashes, self._rows = values[order], (present.arg_true() if rows is None else rows).to_numpy()[order]
-
-    def __getitem__(self, value: int) -> NDArray[np.uint32]:
-        sought = np.uint64(value)
-        return self._rows[self._hashes.searchsorted(sought) : self._hashes.searchsorted(sought, "right")]
 
 
 @dataclass
@@ -53,6 +40,11 @@ class RowScorer:
 
     def rows_in(self, block: Block) -> NDArray[np.uint32]:
         return self.indexes[block[0]][block[1]]
+
+    def share_a_block(self, row: Features, other: Features) -> bool:
+        """Test whether a rule pairs two stored records: they are in one block, and it is not over the cap."""
+        both = {*self.blocks(row)} & {*self.blocks(other)}
+        return any(len(self.rows_in(block)) <= blocking.MAX_BLOCK for block in both)
 
     @cached_property
     def indexes(self) -> dict[str, Index]:

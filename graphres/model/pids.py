@@ -1,4 +1,4 @@
-"""Minting PIDs, and following their redirects."""
+"""Minting PIDs."""
 
 import hmac
 import re
@@ -43,14 +43,3 @@ def random_pid() -> str:
     """Make a new PID at random. It is for FastPath, which cannot know what a run will make of the group."""
     number = secrets.randbits(128)
     return f"{_PREFIX['entity']}_" + bytes(_ALPHABET[number >> shift & 31] for shift in range(125, -1, -5)).decode()
-
-
-def follow(pids: pl.LazyFrame, pid: str) -> list[dict[str, str]]:
-    """Return the rows of `pid` and of each PID that it redirects through, ending in an active or retired one.
-
-    Empty if the store never issued it.
-    """
-    chain = pids.filter(pid=pid).collect().to_dicts()
-    while chain and chain[-1]["status"] == "merged":
-        chain += pids.filter(pid=chain[-1]["into"]).collect().to_dicts()
-    return chain

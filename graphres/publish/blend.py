@@ -8,7 +8,8 @@ the latest, by the source's `time` and then by the `run` in which the record cha
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Self
+from itertools import product
+from typing import Any, Self
 
 import polars as pl
 
@@ -47,7 +48,7 @@ class Blender:
         """
         offers: dict[str, dict[tuple[str, str], pl.LazyFrame]] = {}
         for name, fields in self.fields.items():
-            rows = records[name].sort("time", "run", "id", descending=[True, True, False], nulls_last=True).lazy()
+            rows = _in_precedence(records[name]).lazy()
             for column, field in fields.items():
                 offer = rows.with_columns(pl.col("label").cast(pl.Int64), value=stored(column), source=pl.lit(name))
                 offers.setdefault(field, {})[name, column] = offer.select(*CHOSEN, "time", "run").drop_nulls("value")
@@ -74,6 +75,21 @@ class Blender:
                 chosen = chosen.with_columns(value=pl.Series(lists, dtype=pl.String))
             yield field, chosen
 
+    @property
+    def can_trace(self) -> bool:
+        """Whether every field's rule takes, of the offers of one value, the first."""
+        return all(one.blend in ("most_frequent", "longest", "priority") for one in self.config.fields.values())
+
+    def traced(self, golden: Mapping[str, Any], records: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, Any]]:
+        """Return each value of a stored golden record, with the `source` and `id` of its first offer."""
+        found: dict[str, dict[str, Any]] = {field: {} for fields in self.fields.values() for field in fields.values()}
+        for name, fields in self.fields.items():
+            rows = _in_precedence(records[name]).to_dicts()
+            for (column, field), row in product(fields.items(), rows):
+                if not found[field] and (value := golden[stored(field)]) is not None and row[stored(column)] == value:
+                    found[field] = {"value": value, "source": name, "id": row["id"]}
+        return {field: origin for field, origin in found.items() if origin}
+
     def _without_unfit(
         self, by_column: Mapping[tuple[str, str], pl.DataFrame], records: Mapping[str, pl.DataFrame]
     ) -> pl.DataFrame:
@@ -91,6 +107,10 @@ class Blender:
             return offers
         others = offers.filter(~is_unfit).filter(among("label", offers.filter(is_unfit)["label"]))
         return offers.filter(~(is_unfit & among("label", others.filter(~is_filler(pl.col("value")))["label"])))
+
+
+def _in_precedence(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("time", "run", "id", descending=[True, True, False], nulls_last=True) if rows.height > 1 else rows
 
 
 def _without_fillers(offers: pl.DataFrame) -> pl.DataFrame:

@@ -1,13 +1,15 @@
 """The ledger's tables as users see them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
 from graphres.core.errors import GraphresError
-from graphres.core.frames import among, has_end_in
+from graphres.core.frames import among
 from graphres.ledger import Ledger, Tables
 from graphres.model import schema
+from graphres.model.graph import ENDS
 from graphres.model.schema import stored
 from graphres.publish.blend import Blender
 from graphres.publish.entities import edits_of, records_of_members
@@ -146,13 +148,21 @@ def pruned(ledger: Ledger) -> pl.LazyFrame:
     return rows.select("source", "id", "pruned", reason=PRUNING_REASON).sort("source", "id")
 
 
-def refused(ledger: Ledger, vids: pl.Series | None = None) -> pl.LazyFrame:
-    """Return the evidence whose ends were kept apart: all of it, or that with an end among these `vids`."""
-    rows = ledger.scan(schema.REFUSALS)
-    if vids is not None:
-        rows = rows.filter(has_end_in(vids))
-    found = rows.collect()
-    ends = ledger.scan(schema.MEMBERS).filter(among("vid", pl.concat([found["src"], found["dst"]])))
+def refused(ledger: Ledger) -> pl.LazyFrame:
+    """Return the evidence whose ends were kept apart."""
+    found = ledger.scan(schema.REFUSALS).collect()
+    return _with_ends_named(found, ledger.scan(schema.MEMBERS).filter(among("vid", pl.concat(found.select(ENDS)))))
+
+
+def refused_at(ledger: Ledger, vids: pl.Series) -> list[dict[str, Any]]:
+    """Return the rows of `refused` that have an end among these vids."""
+    if (found := ledger.edges_at(schema.REFUSALS, vids)).is_empty():
+        return []
+    ends = ledger.find(schema.MEMBERS, "vid", pl.concat(found.select(ENDS)))
+    return _with_ends_named(found, ends.lazy()).collect().to_dicts()
+
+
+def _with_ends_named(found: pl.DataFrame, ends: pl.LazyFrame) -> pl.LazyFrame:
     named = ends.select("vid", "source", "id", "pid").collect()
     found = found.join(named, left_on="src", right_on="vid")
     found = found.join(named.select(pl.all().name.prefix("other_")), left_on="dst", right_on="other_vid")

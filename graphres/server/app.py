@@ -1,7 +1,6 @@
 """Builds the HTTP server and runs it."""
 
 import socket
-import threading
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -19,9 +18,19 @@ from graphres.model import schema
 from graphres.project import Project, fastpath_of
 from graphres.server import api, browser
 from graphres.server.guard import LOOPBACK, PRIVATE, Guard
-from graphres.services.search import word_index
 
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Gone: 410}
+
+# The columns by which lookups and explanations find the rows of each kind of table.
+_INDEXED = {
+    "members": ("id", "pid", "vid", "household_pid"),
+    "entities": ("pid", "household_pid"),
+    "changes": ("pid", "other_pid"),
+    **dict.fromkeys(("pids", "values"), ("pid",)),
+    **dict.fromkeys(("links", "matches", "rules", "refusals"), ("src", "dst")),
+    **dict.fromkeys(("scores", "weak_scores", "affinities"), ("src",)),
+    **{"records": ("id",), "features": ("vid",), "tenure": ("digest",)},
+}
 
 
 class _TokenInOpenApi(HTTPBearer):
@@ -55,20 +64,11 @@ def make_app(config_file: Path, token: str) -> FastAPI:
 
 
 def _warm_up(ledger: CachedLedger) -> None:
-    """Prepare a new run for serving: build FastPath now, and load the search index and the tables in the background.
-
-    A request that needs one of those before it is loaded waits for it.
-    """
-
-    def read_the_rest() -> None:
-        with suppress(GraphresError, OSError):  # a later run may have taken its files; a request would say so
-            word_index(ledger)
-            for table in schema.tables_named(ledger.manifest.tables):
-                if table.name.partition("/")[0] not in ("sightings", "pairs", "faults", "rejected"):
-                    ledger.table(table)
-
+    """Prepare a new run for serving. The index of words waits for the first search, as making it would slow others."""
+    for table in schema.tables_named(ledger.manifest.tables):
+        for column in _INDEXED.get(table.name.partition("/")[0], ()):
+            ledger.index(table, column)
     fastpath_of(ledger)
-    threading.Thread(target=read_the_rest, daemon=True).start()
 
 
 async def _error_response(request: Request, error: Exception) -> JSONResponse:

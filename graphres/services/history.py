@@ -7,8 +7,7 @@ import polars as pl
 from graphres.ledger import Ledger
 from graphres.model import schema
 from graphres.model.keys import digest_of
-from graphres.model.pids import follow
-from graphres.services.lookup import locate
+from graphres.services.lookup import locate, stored_member
 from graphres.services.refs import as_pid, member_key
 
 
@@ -27,29 +26,28 @@ def history(ledger: Ledger, ref: str) -> dict[str, Any]:
         pids = [spell["pid"] for spell in own]
     else:
         pids = [pid]
-    chain = follow(ledger.scan(schema.PIDS), pid) if pid else []
+    chain = ledger.follow(pid) if pid else []
     if not chain:  # it may have come by FastPath since the last run
         found = locate(ledger, ref)
         return {"ref": ref, "pid": found.pid, "status": found.status, "changes": [], "tenure": [], "values": []}
     pids += [row["pid"] for row in chain]
-    changes = ledger.scan(schema.CHANGES).filter(pl.col("pid").is_in(pids) | pl.col("other_pid").is_in(pids))
-    values = ledger.scan(schema.VALUES).filter(pl.col("pid").is_in(pids))
+    changes = pl.concat(ledger.find(schema.CHANGES, column, pids) for column in ("pid", "other_pid")).unique()
+    values = ledger.find(schema.VALUES, "pid", pids)
     dates = {run["run"]: run["as_of"][:10] for run in ledger.manifest.runs}
     return {
         "ref": ref,
         "pid": chain[-1]["pid"],
         "status": chain[-1]["status"],
-        "changes": [row | {"as_of": dates[row["run"]]} for row in changes.sort("run", "pid").collect().to_dicts()],
+        "changes": [row | {"as_of": dates[row["run"]]} for row in changes.sort("run", "pid").to_dicts()],
         "tenure": spells,
-        "values": values.sort("field", "to_run", "pid").collect().to_dicts(),
+        "values": values.sort("field", "to_run", "pid").to_dicts(),
     }
 
 
 def _tenure(ledger: Ledger, source: str, value: str) -> list[dict[str, Any]]:
     """Return each period in which a member held a PID, as `level`, `pid`, `from_run` and `to_run` (None if open)."""
-    closed = ledger.scan(schema.TENURE).filter(digest=digest_of((source, value))).drop("digest")
-    spells = closed.collect().to_dicts()
-    for member in ledger.scan(schema.MEMBERS).filter(source=source, id=value).collect().to_dicts():
+    spells = ledger.find(schema.TENURE, "digest", [digest_of((source, value))]).drop("digest").to_dicts()
+    if member := stored_member(ledger, (source, value)):
         for level, (pid, since) in schema.PID_COLUMNS.items():
             if member[pid]:
                 spells.append({"level": level, "pid": member[pid], "from_run": member[since], "to_run": None})

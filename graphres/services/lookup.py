@@ -11,7 +11,6 @@ from graphres.ledger.opt_outs import OptOuts
 from graphres.model import schema
 from graphres.model.journal import Entry, Key, latest_records, written_rows
 from graphres.model.keys import digest_of
-from graphres.model.pids import follow
 from graphres.publish import views
 from graphres.publish.blend import Blender
 from graphres.publish.entities import edits_of, entity_name, with_consent
@@ -71,7 +70,7 @@ def _by_pid(ledger: Ledger, journal: Journal, pid: str, emptied: tuple[str, ...]
     identifiers have all moved to another entity redirects there, as it will after the next run. `emptied` are
     those that have led here in that way.
     """
-    chain = follow(ledger.scan(schema.PIDS), pid) or [{"level": "entity", "status": "", "pid": pid}]
+    chain = ledger.follow(pid) or [{"level": "entity", "status": "", "pid": pid}]
     last, passed = chain[-1], [row["pid"] for row in chain]
     found = Location(last["level"], last["status"], last["pid"], redirected_from=passed[:-1])
     found.moves = journal.moves_about(last["pid"], ledger.manifest.records_upto)
@@ -80,7 +79,7 @@ def _by_pid(ledger: Ledger, journal: Journal, pid: str, emptied: tuple[str, ...]
         if found.status != "active":
             found.status = "active" if found.newcomers else "retired" if found.writes else found.status
     if (heirs := [move["pid"] for move in found.moves.values() if move["pid"]]) and not found.newcomers:
-        stored = ledger.scan(schema.MEMBERS).filter(pid=found.pid).select("source", "id").collect().rows()
+        stored = ledger.find(schema.MEMBERS, "pid", [found.pid]).select("source", "id").rows()
         is_emptied = found.departed.issuperset(stored) and heirs[-1] not in (found.pid, *emptied)
         if is_emptied and (heir := _by_pid(ledger, journal, heirs[-1], (*emptied, last["pid"]))):
             return replace(heir, redirected_from=[*passed, *heir.redirected_from])
@@ -92,8 +91,7 @@ def _by_key(ledger: Ledger, journal: Journal, key: Key) -> Location | None:
     written = Location("entity", writes=journal.writes_about(key, ledger.manifest.records_upto))
     if key in written.departed:
         return None
-    rows = ledger.scan(schema.MEMBERS).filter(id=key[1], source=key[0]).with_columns(reason=views.PRUNING_REASON)
-    member = next(iter(rows.collect().to_dicts()), None)
+    member = stored_member(ledger, key)
     if move := journal.moves_about(key, ledger.manifest.records_upto).get(key):
         if move["pid"] and (found := _by_pid(ledger, journal, move["pid"])):
             return replace(found, key=key, redirected_from=[])
@@ -103,11 +101,19 @@ def _by_key(ledger: Ledger, journal: Journal, key: Key) -> Location | None:
     if member:
         status = "active" if member["pid"] or member["household_pid"] else "pruned" if member["pruned"] else "unplaced"
         pids = member["pid"], member["household_pid"]
-        return Location(member["level"], status, *pids, key, member, reason=member["reason"])
+        reason = pl.DataFrame([member]).select(views.PRUNING_REASON).item() if member["pruned"] else None
+        return Location(member["level"], status, *pids, key, member, reason=reason)
     for entry in reversed(written.writes):
         if [*key] in entry.body["claims"] and (found := _by_pid(ledger, journal, entry.body["pid"])):
             return replace(found, key=key, redirected_from=[])
     return None
+
+
+def stored_member(ledger: Ledger, key: Key) -> dict[str, Any] | None:
+    """Return the last run's row for a member, if it had one."""
+    return next(
+        (row for row in ledger.find(schema.MEMBERS, "id", [key[1]]).to_dicts() if row["source"] == key[0]), None
+    )
 
 
 def lookup(ledger: Ledger, ref: str) -> dict[str, Any]:
@@ -134,17 +140,18 @@ def lookup_many(ledger: Ledger, refs: list[str]) -> pl.DataFrame:
     """Return (ref, pid, household_pid, status), a row for each REF. The status of an unknown one is "not found"."""
     keys = [member_key(ledger, ref) if ":" in ref else ("", ref.strip().lower()) for ref in refs]
     asked = pl.DataFrame(keys, schema={"source": pl.String, "id": pl.String}, orient="row")
-    members = ledger.scan(schema.MEMBERS).select("source", "id", "pid", "household_pid").drop_nulls("pid")
-    entities = ledger.scan(schema.ENTITIES).filter(among("pid", asked["id"])).with_columns(source=pl.lit(""), id="pid")
-    plain = pl.concat([members.filter(among("id", asked["id"])), entities.select(members.collect_schema().names())])
-    known = {(source, value): (pid, home, "active") for source, value, pid, home in plain.collect().rows()}
+    members = ledger.find(schema.MEMBERS, "id", asked.filter(pl.col("source") != "")["id"])
+    members = members.select("source", "id", "pid", "household_pid").drop_nulls("pid")
+    entities = ledger.find(schema.ENTITIES, "pid", asked.filter(source="")["id"])
+    plain = pl.concat([members, entities.with_columns(source=pl.lit(""), id="pid").select(members.columns)])
+    known = {(source, value): (pid, home, "active") for source, value, pid, home in plain.rows()}
     upto = ledger.manifest.records_upto
     with Journal(ledger.path) as journal:
         for ref, key in zip(refs, keys, strict=True):
             if key not in known or (journal.names(key, upto) if key[0] else journal.moves_about(key[1], upto)):
                 found = _by_key(ledger, journal, key) if ":" in ref else _by_pid(ledger, journal, key[1])
                 if found and found.pid and found.level == "entity":
-                    homes = ledger.scan(schema.ENTITIES).filter(pid=found.pid).select("household_pid").collect()
+                    homes = ledger.find(schema.ENTITIES, "pid", [found.pid])
                     found.household_pid = next(iter(homes["household_pid"]), None)
                 known[key] = (found.pid, found.household_pid, found.status) if found else (None, None, "not found")
     rows = [(ref, *known[key]) for ref, key in zip(refs, keys, strict=True)]
@@ -153,28 +160,22 @@ def lookup_many(ledger: Ledger, refs: list[str]) -> pl.DataFrame:
 
 def records_of(ledger: Ledger, members: pl.DataFrame, writes: list[Entry]) -> dict[str, pl.DataFrame]:
     """Return each source's rows for these members, as FastPath has left them."""
-    records = {}
+    records, keys = {}, [*zip(members["source"].to_list(), members["id"].to_list(), strict=True)]
     for name, state in ledger.manifest.sources.items():
         if state.fields:
-            latest, ids = latest_records(writes, name), members.filter(source=name)["id"]
-            table = ledger.scan(schema.records(name))
-            rows = (table.filter(among("id", ids)) if len(ids) else table.clear()).collect()
-            written = written_rows((entry for entry in latest.values() if entry.body["row"] is not None), rows.schema)
-            written = written.with_columns(run=pl.lit(ledger.manifest.run + 1, pl.Int32))
-            records[name] = pl.concat([rows.filter(~pl.col("id").is_in(list(latest))), written])
+            latest = latest_records(writes, name)
+            ids = (value for source, value in keys if source == name and value not in latest)
+            records[name] = rows = ledger.find(schema.records(name), "id", ids)
+            if latest:
+                written = written_rows((one for one in latest.values() if one.body["row"] is not None), rows.schema)
+                records[name] = pl.concat([rows, written.with_columns(run=pl.lit(ledger.manifest.run + 1, pl.Int32))])
     return records
 
 
 def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
     """Return an entity's type, size, household, confidence, golden fields, members and refused merges."""
-    members = ledger.scan(schema.MEMBERS).filter(pid=found.pid).collect()
-    records = {name: rows.with_columns(label=0) for name, rows in records_of(ledger, members, found.writes).items()}
-    chosen = Blender.of(ledger).golden_values(records)
-    fields = {field: rows.drop("label").row(0, named=True) for field, rows in chosen if rows.height}
-    for edit in edits_of(ledger.table(schema.EDITS), members).to_dicts():
-        fields[edit["field"]] = {"value": edit["value"], "source": "steward", "id": str(edit["decision"])}
-
-    listed = {(row["source"], row["id"]): row for row in _listed(members).drop("pid").to_dicts()}
+    members = ledger.find(schema.MEMBERS, "pid", [found.pid])
+    listed = {(row["source"], row["id"]): row for row in _listed(members, "kind", "source", "id")}
     for key in found.newcomers:
         kind = "record" if key[0] in ledger.manifest.sources else "identifier"
         listed.setdefault(key, {"kind": kind, "source": key[0], "id": key[1]})
@@ -186,15 +187,29 @@ def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
         "size": len(shown),
         "household_pid": members["household_pid"].first(),
         "confidence": _confidence(members, shown),
-        "fields": fields,
+        "fields": _golden_fields(ledger, members, found),
         "members": shown,
-        "refused": views.refused(ledger, members["vid"]).collect().to_dicts(),
+        "refused": views.refused_at(ledger, members["vid"]),
     }
     if views.has_references(ledger):
         answer |= _references(ledger, str(found.pid), members)
     if views.has_consent(ledger):
         answer["consent"] = _consent(ledger, members, found)
     return answer
+
+
+def _golden_fields(ledger: Ledger, members: pl.DataFrame, found: Location) -> dict[str, dict[str, Any]]:
+    """Return each golden `value`, with the `source` and `id` that it came from."""
+    blender, records = Blender.of(ledger), records_of(ledger, members, found.writes)
+    if members.height and not found.writes and blender.can_trace:
+        fields = blender.traced(ledger.find(schema.ENTITIES, "pid", [found.pid]).row(0, named=True), records)
+    else:
+        chosen = blender.golden_values({name: rows.with_columns(label=0) for name, rows in records.items()})
+        fields = {field: rows.drop("label").row(0, named=True) for field, rows in chosen if rows.height}
+    edits = ledger.find(schema.EDITS, "vid", members["vid"])
+    for edit in edits_of(edits, members).to_dicts() if edits.height else ():
+        fields[edit["field"]] = {"value": edit["value"], "source": "steward", "id": str(edit["decision"])}
+    return fields
 
 
 def _confidence(members: pl.DataFrame, shown: list[dict[str, Any]]) -> object:
@@ -217,7 +232,7 @@ def _consent(ledger: Ledger, members: pl.DataFrame, found: Location) -> object:
     if says_no(config, [*writes, *found.writes]):
         return "no"
     if len(newcomers):
-        moved_in = ledger.scan(schema.MEMBERS).filter(among("digest", newcomers)).collect()
+        moved_in = ledger.find(schema.MEMBERS, "digest", newcomers)
         everyone = pl.concat([members, moved_in, OptOuts.of(ledger).find(newcomers)], how="diagonal")
         if with_consent(everyone.with_columns(leader=0))["consent"].first() is False:
             return "no"
@@ -240,11 +255,12 @@ def _references(ledger: Ledger, pid: str, members: pl.DataFrame) -> dict[str, An
 
 def _household(ledger: Ledger, pid: str) -> dict[str, Any]:
     """Return a household's size, people and members."""
-    members = _listed(ledger.scan(schema.MEMBERS).filter(household_pid=pid).collect())
-    people = members["pid"].drop_nulls().unique().sort().to_list()
-    return {"household_pid": pid, "size": len(people), "people": people, "members": members.to_dicts()}
+    members = _listed(ledger.find(schema.MEMBERS, "household_pid", [pid]), "kind", "source", "id", "pid")
+    people = sorted({row["pid"] for row in members} - {None})
+    return {"household_pid": pid, "size": len(people), "people": people, "members": members}
 
 
-def _listed(members: pl.DataFrame) -> pl.DataFrame:
-    """Return members as a lookup lists them: records first, then by source and ID."""
-    return members.select("kind", "source", "id", "pid").sort("kind", "source", "id", descending=[True, False, False])
+def _listed(members: pl.DataFrame, *columns: str) -> list[dict[str, Any]]:
+    """Return some columns of members, as a lookup lists them: records first, then by source and ID."""
+    rows = members[list(columns)].to_dicts()
+    return sorted(rows, key=lambda row: (row["kind"] != "record", row["source"], row["id"]))

@@ -12,11 +12,11 @@ from rapidfuzz import distance, process
 
 from graphres.config.values import folded
 from graphres.core.errors import GraphresError, NotFound
-from graphres.core.frames import among, in_parallel, places_in
+from graphres.core.frames import in_parallel, places_in
+from graphres.core.index import Index
 from graphres.core.scalar import EagerValues, SingleValue, trimmed, where
 from graphres.ledger import Ledger
 from graphres.matching.blocking import hashes_of
-from graphres.matching.rows import Index
 from graphres.model import schema
 from graphres.model.graph import REF
 from graphres.model.pids import PID
@@ -54,11 +54,11 @@ def search(ledger: Ledger, text: str, limit: int = 20) -> list[dict[str, Any]]:
 
 def cards(ledger: Ledger, pids: list[str]) -> list[dict[str, Any]]:
     """Return a summary of each of these entities: `pid`, `type`, `size`, `name` and its golden `fields`."""
-    rows = ledger.scan(schema.ENTITIES).filter(pl.col("pid").is_in(pids)).collect()
+    rows = ledger.find(schema.ENTITIES, "pid", pids)
     rows = rows.with_columns(name=entity_name(rows.columns))
-    nameless = ledger.scan(schema.MEMBERS).filter(among("leader", rows.filter(pl.col("name").is_null())["leader"]))
+    nameless = ledger.find(schema.MEMBERS, "pid", rows.filter(pl.col("name").is_null())["pid"])
     nameless = nameless.sort("role", "limit", "id", descending=True)
-    labels = dict(nameless.select("pid", REF).collect().rows())
+    labels = dict(nameless.select("pid", REF).rows())
     found = {
         row["pid"]: {
             **{key: row[key] for key in ("pid", "type", "size")},
@@ -72,16 +72,16 @@ def cards(ledger: Ledger, pids: list[str]) -> list[dict[str, Any]]:
 
 def _exact_matches(ledger: Ledger, text: str) -> list[str]:
     """Return the PIDs that `text` names, as a REF or as the ID of any member. A household stands for its people."""
-    config, members = ledger.config(), ledger.scan(schema.MEMBERS)
+    config = ledger.config()
     spellings = {text, *(normalise_one(text, name, kind, config.region) for name, kind in config.types.items())}
-    rows = members.filter(pl.col("id").is_in(list(spellings - {None}))).select("pid", "household_pid").collect().rows()
+    rows = ledger.find(schema.MEMBERS, "id", spellings).select("pid", "household_pid").rows()
     with suppress(NotFound):
         found = locate(ledger, text)
         is_entity = found.level == "entity"
         rows.insert(0, (found.pid, found.household_pid) if is_entity else (None, found.household_pid or found.pid))
     homes = [home for pid, home in rows if home and not pid]
-    people = ledger.scan(schema.ENTITIES).filter(pl.col("household_pid").is_in(homes)).select("pid").sort("pid")
-    return [pid for pid, _ in rows if pid] + (people.collect()["pid"].to_list() if homes else [])
+    people = ledger.find(schema.ENTITIES, "household_pid", homes)["pid"].sort()
+    return [pid for pid, _ in rows if pid] + people.to_list()
 
 
 def word_index(ledger: Ledger) -> "WordIndex":

@@ -4,7 +4,6 @@ from typing import Any
 
 import polars as pl
 
-from graphres.core.frames import among
 from graphres.ledger import Ledger
 from graphres.model import schema
 from graphres.model.graph import REF
@@ -51,8 +50,8 @@ def page(ledger: Ledger, ref: str) -> dict[str, Any]:
     pid = found.pid or found.household_pid
     housemates = []
     if found.status == "active" and (household := answer["household_pid"]):
-        people = ledger.scan(schema.ENTITIES).filter(household_pid=household).select("pid").sort("pid")
-        housemates = people.head(MAX_LISTED).collect()["pid"].to_list()
+        people = ledger.find(schema.ENTITIES, "household_pid", [household])
+        housemates = people["pid"].sort().head(MAX_LISTED).to_list()
     by_pid = {card["pid"]: card for card in cards(ledger, [*housemates, *filter(None, [found.pid])])}
     past = history(ledger, pid) if pid else {}
     keys = {(row["source"], row["id"]) for row in answer["members"]}
@@ -85,5 +84,5 @@ def _refs_and_fields(ledger: Ledger, records: dict[str, pl.DataFrame]) -> list[d
 
 def fields_by_ref(ledger: Ledger, vids: pl.Series) -> dict[str, dict[str, Any]]:
     """Return the fields of the records with these vids, by REF."""
-    members = ledger.scan(schema.MEMBERS).filter(among("vid", vids)).collect()
+    members = ledger.find(schema.MEMBERS, "vid", vids)
     return {one["ref"]: one["fields"] for one in _refs_and_fields(ledger, records_of(ledger, members, []))}

@@ -26,7 +26,7 @@ def comparison_of(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> di
     if comparison is None:
         return None
     ends = pl.concat([left, right]).filter(REF.is_in([comparison["left"], comparison["right"]])).unique("vid")
-    edge = ledger.scan(schema.MATCHES).filter(src=ends["vid"].min(), dst=ends["vid"].max()).collect()
+    edge = ledger.find(schema.MATCHES, "src", [ends["vid"].min()]).filter(dst=ends["vid"].max())
     score, author = round(1000 * comparison["score"]), None
     if edge.height:
         score, author = edge["score"][0], _overruled_by(ledger, ends)

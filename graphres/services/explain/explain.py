@@ -47,7 +47,7 @@ def _explain_one(ledger: Ledger, ref: str) -> dict[str, Any]:
         "more_steps": max(steps.height - MAX_STEPS, 0),
         "written": [":".join(key) for key in found.newcomers],
         "pruned": pruned.select("ref", "reason").head(MAX_STEPS).to_dicts(),
-        "refused": views.refused(ledger, members["vid"]).head(MAX_STEPS).collect().to_dicts(),
+        "refused": views.refused_at(ledger, members["vid"])[:MAX_STEPS],
         "decisions": [one.shown() for one in around.decisions.values() if not one.undone and keys & {*one.members}],
     }
 
@@ -85,12 +85,11 @@ def _explain_two(ledger: Ledger, ref: str, other: str) -> dict[str, Any]:
 
 def members_of(ledger: Ledger, found: Location) -> pl.DataFrame:
     """Return the last run's members of the group that was found, or the member alone if it is in no group."""
-    members = ledger.scan(schema.MEMBERS)
     if found.status != "active":
-        return (members.filter(vid=found.member["vid"]) if found.member else members.clear()).collect()
+        return ledger.find(schema.MEMBERS, "vid", [found.member["vid"]] if found.member else [])
     if found.level == "household":
-        return members.filter(household_pid=found.household_pid or found.pid).collect()
-    return members.filter(pid=found.pid).collect()
+        return ledger.find(schema.MEMBERS, "household_pid", [found.household_pid or found.pid])
+    return ledger.find(schema.MEMBERS, "pid", [found.pid])
 
 
 def spanning_forest(edges: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from graphres.core.errors import counted
-from graphres.core.frames import among, both_ways, has_end_in
+from graphres.core.frames import among, both_ways
 from graphres.ledger import Ledger
 from graphres.ledger.decisions import Decision
 from graphres.model import schema, tiers
@@ -27,16 +27,15 @@ class Surroundings:
     @cached_property
     def graph(self) -> Graph:
         """The members' edges, and the members at either end, each with its `ref` and any `reason` for pruning it."""
-        is_near = has_end_in(self.members["vid"])
         tables = schema.LINKS, schema.MATCHES, schema.RULES
-        edges = [self.ledger.scan(table).filter(is_near).collect() for table in tables]
+        edges = [self.ledger.edges_at(table, self.members["vid"]) for table in tables]
         vids = pl.concat([self.members["vid"], *(frame[end] for frame in edges for end in ENDS)])
-        members = self.ledger.scan(schema.MEMBERS).filter(among("vid", vids))
-        return Graph(members.with_columns(REF, reason=views.PRUNING_REASON).collect(), *edges)
+        members = self.ledger.find(schema.MEMBERS, "vid", vids)
+        return Graph(members.with_columns(REF, reason=views.PRUNING_REASON), *edges)
 
     @cached_property
     def refusals(self) -> pl.DataFrame:
-        return self.ledger.scan(schema.REFUSALS).filter(has_end_in(self.members["vid"]), level="entity").collect()
+        return self.ledger.edges_at(schema.REFUSALS, self.members["vid"]).filter(level="entity")
 
     @cached_property
     def refs(self) -> dict[int, str]:

@@ -11,6 +11,7 @@ from graphres.ledger import Ledger
 from graphres.matching.candidates import Scorer
 from graphres.matching.compare import MISSING
 from graphres.matching.conflicts import Conflict
+from graphres.matching.features import with_all_columns
 from graphres.matching.kinds import NAME_KINDS, PARTS_OF
 from graphres.matching.rows import RowScorer
 from graphres.matching.weigh import NO_EVIDENCE, Weighed
@@ -43,7 +44,8 @@ def best_comparison(ledger: Ledger, left: pl.DataFrame, right: pl.DataFrame) -> 
     """
     for type_name in sorted(set(left["type"]) & set(right["type"]) - {""}):
         if scorer := scorer_for(ledger, type_name):
-            features = scorer.batch.features.filter(among("vid", pl.concat([left["vid"], right["vid"]]))).sort("vid")
+            features = ledger.find(schema.features(type_name), "vid", [*left["vid"], *right["vid"]]).sort("vid")
+            features = with_all_columns(scorer.batch.model.fields, features)
             mine, theirs = (
                 features.filter(among("vid", side["vid"])).head(MAX_RECORDS).to_dicts() for side in (left, right)
             )
@@ -58,11 +60,10 @@ def _weights(
     ledger: Ledger, scorer: RowScorer, members: pl.DataFrame, a: dict[str, Any], b: dict[str, Any]
 ) -> dict[str, Any]:
     """Return what `best_comparison` does, for the records with the features `a` and `b`."""
-    ends = {"src": min(a["vid"], b["vid"]), "dst": max(a["vid"], b["vid"])}
-    affinity = ledger.scan(schema.AFFINITIES).filter(**ends).select(pl.col("affinity").sum()).collect().item() / 1000
+    affinity = sum(edge["affinity"] for edge in _edges_between(ledger, schema.AFFINITIES, a, b)) / 1000
     model, weighed = scorer.batch.model, scorer.weigh(a, [b], affinity)
     keys = [members.filter(vid=row["vid"]).select("source", "id").row(0) for row in (a, b)]
-    records = [ledger.scan(schema.records(source)).filter(id=value).collect().to_dicts()[0] for source, value in keys]
+    records = [ledger.find(schema.records(source), "id", [value]).row(0, named=True) for source, value in keys]
     fields: list[dict[str, Any]] = []
     for at, field in enumerate(model.fields):
         level = int(weighed.compared.levels[at, 0])
@@ -95,7 +96,7 @@ def _weights(
         "adjustment": round(score - prior - sum(field["weight"] for field in fields), 3),
         "fields": fields,
         "against": bool(NO_EVIDENCE < weighed.evidence(scorer.batch.cut)[0] < scorer.batch.cut),
-        "compared": bool(affinity) or _were_compared(ledger, scorer.batch, type_name, ends),
+        "compared": bool(affinity) or _were_compared(ledger, scorer, type_name, a, b),
     }
 
 
@@ -123,12 +124,17 @@ def _as_written(field: MatchField, source: str, record: dict[str, Any]) -> str |
     return " ".join(record[stored(name)] for name in parts or own[:1]) or None
 
 
-def _were_compared(ledger: Ledger, scorer: Scorer, type_name: str, ends: dict[str, int]) -> bool:
+def _edges_between(ledger: Ledger, table: schema.Table, a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
+    src, dst = sorted((a["vid"], b["vid"]))
+    return [edge for edge in ledger.find(table, "src", [src]).to_dicts() if edge["dst"] == dst]
+
+
+def _were_compared(ledger: Ledger, scorer: RowScorer, type_name: str, a: dict[str, Any], b: dict[str, Any]) -> bool:
     """Test whether the last run scored this pair of records: it kept their score, or its blocking finds them."""
-    if any(
-        ledger.scan(table(type_name)).filter(**ends).collect().height for table in (schema.scores, schema.weak_scores)
-    ):
+    if any(_edges_between(ledger, table(type_name), a, b) for table in (schema.scores, schema.weak_scores)):
         return True
-    if scorer.is_local:
-        return scorer.candidates(pl.Series([ends["src"]])).filter(**ends).height > 0
-    return ledger.memo(f"candidates of {type_name}", scorer.candidates).filter(**ends).height > 0
+    if scorer.batch.is_local:
+        is_possible = a["source"] != b["source"] or a["source"] not in scorer.batch.duplicate_free
+        return is_possible and a["vid"] != b["vid"] and scorer.share_a_block(a, b)
+    src, dst = sorted((a["vid"], b["vid"]))
+    return ledger.memo(f"candidates of {type_name}", scorer.batch.candidates).filter(src=src, dst=dst).height > 0

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from graphres.core.frames import among, places_in
+from graphres.core.index import Index
 from graphres.core.scalar import SingleValue
 from graphres.ledger import Ledger
 from graphres.matching.blocking import ALL_PAIRS_BELOW, MAX_BLOCK
 from graphres.matching.compare import Features
-from graphres.matching.rows import Block, Index, worth_comparing
+from graphres.matching.rows import Block, worth_comparing
 from graphres.matching.weigh import NO_EVIDENCE, against_weak_link
 from graphres.model import schema, tiers
 from graphres.model.graph import ENDS, LINKS, Graph

@@ -14,7 +14,7 @@ from graphres.matching.compare import Features
 from graphres.matching.features import features_of_row
 from graphres.model import schema
 from graphres.model.journal import MOVE, WRITES, Entry, Key
-from graphres.model.pids import follow, random_pid
+from graphres.model.pids import random_pid
 from graphres.services.fastpath.choose import Choice
 from graphres.services.fastpath.known import KnownMembers, Links, Member
 from graphres.services.fastpath.rows import InputRow, identifiers_in, record_row, sighting_row
@@ -227,5 +227,5 @@ class FastPath:
         """Return the PID that an entry gives, as a run since may have merged it; its household; and its members."""
         pid = body["pid"]
         fellows = self._known.entity(pid) if pid else []
-        chain = follow(self._ledger.scan(schema.PIDS), pid) if pid and not (fellows or body.get("founded")) else []
+        chain = self._ledger.follow(pid) if pid and not (fellows or body.get("founded")) else []
         return chain[-1]["pid"] if chain else pid, next((one.household_pid for one in fellows), None), fellows
