@@ -11,6 +11,8 @@ import polars as pl
 T = TypeVar("T")
 R = TypeVar("R")
 
+MANY_VALUES = 2_000
+
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Call `work` on each item, in threads. Polars and NumPy do much on one thread, but let others run meanwhile."""
@@ -49,7 +51,15 @@ def marked(rows: int, places: pl.Series) -> pl.Series:
 
 def among(column: str, values: pl.Series) -> pl.Expr:
     """Test whether a column's value is one of these."""
-    return pl.col(column).is_in(values.implode())
+    # Polars' Parquet reader would hash the values of a bare `is_in` again for each row group.
+    return (pl.col(column) if len(values) < MANY_VALUES else pl.coalesce(column, column)).is_in(values.implode())
+
+
+def without_keys(rows: pl.LazyFrame, keys: pl.DataFrame) -> pl.LazyFrame:
+    """Drop the rows that equal one of the `keys` in its columns. With one column, that is done as a file is read."""
+    if keys.width == 1:
+        return rows.filter(~among(keys.columns[0], keys.to_series()))
+    return rows.join(keys.lazy(), on=keys.columns, how="anti")
 
 
 def has_end_in(vids: pl.Series) -> pl.Expr:

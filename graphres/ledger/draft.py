@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from graphres.core import files
-from graphres.core.frames import differing
+from graphres.core.frames import differing, without_keys
 from graphres.ledger.ledger import Ledger
 from graphres.ledger.tables import GONE, Tables
 from graphres.model.keys import is_in_partition
@@ -61,7 +61,7 @@ class Draft(Tables):
             if change.is_empty():
                 return parts
             if sum(part.rows for part in parts[1:]) + change.height > MAX_OVERLAY * parts[0].rows:
-                kept = self.scan_partitions(table, [parts]).join(change.lazy().select(table.key), table.key, "anti")
+                kept = without_keys(self.scan_partitions(table, [parts]), change.select(table.key))
                 return self._afresh(table, pl.concat([kept, own.lazy()]))
             if len(parts) >= MAX_PARTS:
                 change = pl.concat([self.overlay(table, parts[1:]), change]).unique(table.key, keep="last")
@@ -72,7 +72,7 @@ class Draft(Tables):
         self._update(table, patched)
         if isinstance(held, pl.DataFrame):
             touched = pl.concat(frame.select(table.key) for frame in (rows, gone))
-            self.hold(table, pl.concat([held.join(touched, table.key, "anti"), rows]))
+            self.hold(table, pl.concat([without_keys(held.lazy(), touched).collect(), rows]))
 
     def append(self, table: Table, rows: pl.DataFrame) -> None:
         """Add rows to a table that only grows. Small parts are merged, so that there are O(log rows) of them."""

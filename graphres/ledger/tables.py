@@ -11,7 +11,7 @@ from typing import Self, TypeVar, cast
 import polars as pl
 
 from graphres.core.errors import GraphresError
-from graphres.core.frames import among
+from graphres.core.frames import without_keys
 from graphres.ledger.damage import check_whole
 from graphres.ledger.migrate import upgrade_rows
 from graphres.model.manifest import FORMAT, Layout, Part
@@ -79,10 +79,7 @@ class Tables:
         if not later:
             return rows
         overlay = self.overlay(table, later)
-        if len(table.key) == 1:  # unlike a join, this is done as the file is read
-            rows = rows.filter(~among(table.key[0], overlay[table.key[0]]))
-        else:
-            rows = rows.join(overlay.lazy().select(table.key), on=table.key, how="anti")
+        rows = without_keys(rows, overlay.select(table.key))
         return pl.concat([rows, overlay.lazy().filter(~pl.col(GONE), number == 0).drop(GONE)])
 
     def overlay(self, table: Table, parts: list[Part]) -> pl.DataFrame:

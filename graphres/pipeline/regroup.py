@@ -15,6 +15,7 @@ from graphres.model.graph import IS_ANCHOR, Graph
 from graphres.model.manifest import Ranking
 from graphres.model.terms import Level
 from graphres.pipeline.ranking import rank_entities
+from graphres.pipeline.vids import EVERYONE, VidSet
 from graphres.publish import changes, report
 from graphres.publish.blend import Blender
 from graphres.publish.entities import build_entities, records_of_members, with_consent
@@ -25,29 +26,38 @@ from graphres.steps.lineage import Lineage, PidClaims
 
 
 def regroup(
-    last: Ledger, draft: Draft, blender: Blender, members: pl.DataFrame, barred: pl.Series
+    last: Ledger,
+    draft: Draft,
+    blender: Blender,
+    members: pl.DataFrame,
+    barred: pl.Series,
+    touched: VidSet = EVERYONE,
 ) -> tuple[Ranking, dict[str, Any]]:
     """Make `members`, with the PIDs that they bear, the draft's. Return their ranking, and facts for the report.
 
     A PID that none of them bears redirects or retires, as in any run. A group whose PID is `barred` gets another.
+    Unless a member is `touched`, it and its record must be as in the last run.
     """
-    past, ranking = last.table(schema.MEMBERS), Ranking()
+    is_in_scope, ranking = _scope(last.table(schema.MEMBERS), touched), Ranking()
+    past, steady = last.table(schema.MEMBERS).filter(is_in_scope), members.filter(~is_in_scope)
+    is_replaced = pl.lit(True) if touched.is_everyone else among("pid", past["pid"].drop_nulls())
     with open_engine("embedded", draft.path) as engine:
-        members, begun_or_ended = _assign_pids(Job(engine), last, draft, members, barred)
-        members = _with_confidence_afresh(draft, members, blender.config.cut)
-        draft.put(schema.MEMBERS, members)
-        records = records_of_members(draft, blender.fields, members)
-        entities = build_entities(blender, members, records, draft.table(schema.EDITS))
-        draft.replace(schema.ENTITIES, entities.lazy())
+        regrouped, begun_or_ended = _assign_pids(Job(engine), last, draft, members.filter(is_in_scope), past, barred)
+        regrouped = _with_confidence_afresh(draft, regrouped, blender.config.cut)
+        draft.put(schema.MEMBERS, members := pl.concat([steady.select(regrouped.columns), regrouped]))
+        records = records_of_members(draft, blender.fields, regrouped)
+        entities = build_entities(blender, regrouped, records, draft.table(schema.EDITS))
+        others = [] if touched.is_everyone else [last.scan(schema.ENTITIES).filter(~is_replaced)]
+        draft.replace(schema.ENTITIES, pl.concat([*others, entities.lazy()], how="diagonal"))
         if blender.config.relations:
             ranking, _ = rank_entities(Job(engine), draft, blender.config, last.manifest.ranking)
         else:
             draft.drop(schema.RANKS)
 
-    were = last.table(schema.ENTITIES)
+    were = last.scan(schema.ENTITIES).filter(is_replaced).collect()
     references = draft.table(schema.REFERENCES)
     repointed = changes.repointed_entities(references, last.table(schema.REFERENCES), members.lazy())
-    changed = [changes.changed_by_members(members, past, repointed), changes.changed_by_entities(entities, were)]
+    changed = [changes.changed_by_members(regrouped, past, repointed), changes.changed_by_entities(entities, were)]
     draft.append(schema.CHANGES, changes.change_rows(begun_or_ended, pl.concat(changed), draft.run))
     draft.append(schema.VALUES, changes.replaced_values(entities, were, draft.run))
     count = members.filter(kind="record").height
@@ -59,6 +69,15 @@ def regroup(
     return ranking, facts | nothing
 
 
+def _scope(past: pl.DataFrame, touched: VidSet) -> pl.Expr:
+    """Test for the touched members, and all who shared an entity or a household with one in the last run."""
+    if touched.is_everyone:
+        return pl.lit(True)
+    near = past.filter(touched.has("vid"))
+    shares = (among(pid, near[pid].drop_nulls()).fill_null(False) for pid in ("pid", "household_pid"))
+    return pl.any_horizontal(touched.has("vid"), *shares)
+
+
 def _with_confidence_afresh(draft: Draft, members: pl.DataFrame, cut: int) -> pl.DataFrame:
     """Work out the members' confidence from the draft's edges, as an erasure may have taken some of them away."""
     graph = Graph(members, *(draft.scan(table).collect() for table in (schema.LINKS, schema.MATCHES, schema.RULES)))
@@ -66,11 +85,10 @@ def _with_confidence_afresh(draft: Draft, members: pl.DataFrame, cut: int) -> pl
 
 
 def _assign_pids(
-    job: Job, last: Ledger, draft: Draft, members: pl.DataFrame, barred: pl.Series
+    job: Job, last: Ledger, draft: Draft, members: pl.DataFrame, past: pl.DataFrame, barred: pl.Series
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Pin each group to the PID that it bears, at both levels. Return the members, and the PIDs that began or ended."""
-    past, found = last.table(schema.MEMBERS), []
-    departed = past.join(members, on="digest", how="anti")
+    departed, found = past.join(members, on="digest", how="anti"), []
     leader = pl.when(pl.col("pid").is_not_null()).then(pl.col("vid").min().over("pid"))
     members = with_consent(members.with_columns(leader=leader))
     is_person, vertex = pl.col("level") == "entity", pl.coalesce("leader", "vid")

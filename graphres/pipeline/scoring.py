@@ -148,10 +148,8 @@ def _blocks_of(model: TypeModel, features: pl.DataFrame) -> list[pl.DataFrame]:
     values = in_parallel(
         lambda field: blocking.Blocks.of(blocking.hashed(features[field.column])), watched_fields(model)
     )
-    return [
-        one.rows.with_columns(a=features["vid"].gather(one.rows["a"]))
-        for one in [*values, *rule_blocks(model, features)]
-    ]
+    vids = features["vid"].rechunk()
+    return [one.rows.with_columns(a=vids.gather(one.rows["a"])) for one in [*values, *rule_blocks(model, features)]]
 
 
 def _send_blocks(task: Task, kind: RecordType, change: FeatureChange) -> tuple[dict[int, Dataset], Dataset]:

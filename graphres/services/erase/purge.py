@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from graphres.config import Config, MatchesSource, RecordsSource
-from graphres.core.frames import among, has_end_in
+from graphres.core.frames import among, differing, has_end_in
 from graphres.ledger import Draft, Ledger
 from graphres.matching.candidates import Scorer
 from graphres.model import schema
@@ -24,6 +24,7 @@ from graphres.normalise.address_parts import address_cells
 from graphres.normalise.identifiers import normalise
 from graphres.pipeline.consent import with_todays_opt_outs
 from graphres.pipeline.regroup import regroup
+from graphres.pipeline.vids import VidSet
 from graphres.publish.blend import Blender
 from graphres.sources.erased import Erased
 
@@ -44,6 +45,7 @@ class Purge:
         self._runs += [(state, dict(state.tables)) for state in self._manifest.history]
         self._mentioned = [pl.Series(dtype=pl.Binary)]  # the digests of the identifiers in the sources' rows that went
         self._raw_values = [pl.Series(dtype=pl.String)]  # and all those rows' text
+        self._blanked: dict[str, list[pl.Series]] = {}  # the IDs of each source's records that stay, and lose a value
 
     def run(self, position: int) -> tuple[Manifest, dict[str, Any]]:
         """Return the new manifest and facts for the report. `position` is the erasure's in the journal."""
@@ -53,7 +55,9 @@ class Purge:
         members = draft.table(schema.MEMBERS)
         unsettled = self._unsettled(members)
         kept = self._with_opt_outs_kept(members.filter(~among("vid", self._vids)))
-        ranking, facts = regroup(self._last, draft, Blender.of(self._last), kept, self._pids)
+        ranking, facts = regroup(
+            self._last, draft, Blender.of(self._last), kept, self._pids, self._touched(members, kept)
+        )
         self._retire_unseen_pids()
         draft.put(schema.UNSETTLED, unsettled.to_frame("vid"))
         models = {state.model: self._read_model(state.model) for state, _ in self._runs if state.model}
@@ -99,6 +103,8 @@ class Purge:
             return self._erased.pairs(settings, rows).drop(_ROW)
         if isinstance(settings, RecordsSource):
             kept = self._erased.records(config, source, settings, rows, others=rows["id"])
+            blanked = differing(kept, rows, [_ROW])[0]["id"].drop_nulls()
+            self._blanked.setdefault(source, []).append(blanked)
             self._raw_values += self._erased.referred_to(settings, rows)  # which were reported if they dangled
         else:
             kept = self._erased.sightings(config, state.sources[source].columns, rows)
@@ -135,6 +141,14 @@ class Purge:
         """
         inherited = with_todays_opt_outs(self._last, self._draft, members)["said_no"]
         return members.with_columns(said_no=pl.when(among("pid", self._pids)).then("said_no").otherwise(inherited))
+
+    def _touched(self, members: pl.DataFrame, kept: pl.DataFrame) -> VidSet:
+        """Return the members that go, inherit an opt-out or bear an erased PID, and the records that lose a value."""
+        altered, gone = differing(kept.select("vid", "said_no"), members.select("vid", "said_no"), ["vid"])
+        found = [altered["vid"], gone["vid"], kept.filter(among("pid", self._pids))["vid"]]
+        for name, ids in self._blanked.items():
+            found.append(kept.filter(among("id", pl.concat(ids)), source=name)["vid"])
+        return VidSet(pl.concat(found))
 
     def _unsettled(self, members: pl.DataFrame) -> pl.Series:
         """Return the members that the next run must look at again. BLANK_VID is among them, as some record has gone."""
@@ -204,8 +218,10 @@ class Purge:
                 counted = [(values, False) for values in by_value]
                 for listed, is_text in [*counted, (field.features, True)]:
                     pieces = _text_features if is_text else pl.Series.unique
-                    for value in listed and set(pieces(theirs)) & listed.keys() - set(pieces(others)):
-                        del listed[value]
+                    if common := listed and set(pieces(theirs)) & listed.keys():
+                        holders = others if is_text else others.filter(others.is_in(common))
+                        for value in common - set(pieces(holders)):
+                            del listed[value]
                 lost = set(theirs.unique()) - set(others.unique()) if field.equivalents else set()
                 field.equivalents = {own: usual for own, usual in field.equivalents.items() if usual not in lost}
         return self._draft.write_model(model) if model != before else None
