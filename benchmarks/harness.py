@@ -16,9 +16,9 @@ from typing import Any
 @dataclass(frozen=True)
 class Measured:
     seconds: float
-    cpu_seconds: float
     megabytes: int  # peak resident memory
     output: str
+    cpu_seconds: float = 0
 
     @property
     def report(self) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def measure(*command: str | Path) -> Measured:
         if done.returncode:
             sys.exit(done.stderr)
         seconds, cpu_seconds, kilobytes = figures.read().split()
-    return Measured(float(seconds), float(cpu_seconds), int(kilobytes) >> 10, done.stdout)
+    return Measured(float(seconds), int(kilobytes) >> 10, done.stdout, float(cpu_seconds))
 
 
 def graphres(*arguments: str | Path) -> Measured:

@@ -166,7 +166,7 @@ def time_http(bench: Bench) -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
-            (said,) = bench.time("`serve`, until it is ready", lambda: json.loads(server.stdout.readline()))
+            said = json.loads(*bench.time("`serve`, until it is ready", server.stdout.readline))
             pids = _call_routes(bench, said["url"], said["token"])
             memory = subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)])
         finally:

@@ -66,6 +66,11 @@ def main() -> None:
                 rows.append(
                     ["", "Splink", f"{peer.seconds:.1f}", peer.megabytes, f1(folder / "splink.parquet", records), ""]
                 )
+        if given.days > 1:  # the same day's rows, with a model of their own
+            fresh = config.with_name("fresh.toml")
+            fresh.write_text('store = "fresh"\noutput = "fresh_out"\n' + config.read_text())
+            ours, score = graphres("run", "-c", fresh), f1(folder / "fresh_out" / "members.parquet", records)
+            rows.append(["That day, as a first run", "graphres", f"{ours.seconds:.1f}", ours.megabytes, score, ""])
         for title, command in {
             "No change": ["run", "-c", str(config)],
             "The first query, which loads the graph": ["query", "-c", str(config), QUERY],

@@ -19,7 +19,7 @@ from graphres.matching.levels import Pair, compare_words, is_slip_in_text, level
 from graphres.model.matching import MatchField
 from graphres.normalise.names import sound
 
-BATCH = 50_000  # pairs that are compared at a time
+BATCH = 100_000  # pairs that are compared at a time
 MISSING = -1  # the level of a field that either record lacks
 # Where a pair's ends are: in one source or in two, neither duplicate-free; or else in one, or in two, that is.
 INSIDE, BETWEEN, WITHIN, ACROSS = range(4)

@@ -148,7 +148,7 @@ class Profile:
         return self._share_of_filled(self._hashes == other._hashes)
 
     def _share_of_filled(self, test: NDArray[np.bool]) -> float:
-        return np.count_nonzero(test & self._is_filled) / max(np.count_nonzero(self._is_filled), 1)
+        return int(np.count_nonzero(test & self._is_filled)) / max(self.sample.count(), 1)
 
 
 def mean(values: pl.Series) -> float:

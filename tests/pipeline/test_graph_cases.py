@@ -161,3 +161,10 @@ def test_a_cannot_link_outranks_a_chain_of_must_links(project):
     project.decide("crm:a", "crm:c", same=False)
     project.run()
     assert project.groups() in (sets("a b", "c"), sets("a", "b c"))
+
+
+def test_a_chain_whose_scores_rise_steadily_takes_few_rounds(local, queries_run):
+    local.records([{"id": n} for n in range(601)])
+    local.pairs([*((n, n + 1, 0.9 + n / 6100) for n in range(600)), (0, 600, 0.01)])
+    assert 50 < local.run()["entities"] < 120
+    assert queries_run["cluster/choose"] < 100

@@ -2,6 +2,8 @@
 
 import pytest
 
+import graphres
+from graphres.demo.messy import COLUMNS, messy_records
 from graphres.ledger import Ledger
 
 
@@ -83,3 +85,11 @@ def test_a_column_that_becomes_an_identifier_is_blended_again(local):
         deliver(local, "email", ["noreply@shop.com", "noreply@shop.com", "ann@example.org"], identifiers=identifiers)
         local.run()
         assert golden(local, "email") == chosen
+
+
+def test_a_lookup_names_the_record_that_the_provenance_does(local):
+    local.records(messy_records(400).select(COLUMNS).to_dicts(), fields=None)
+    local.run()
+    project = graphres.Project(local.config_file)
+    for (pid,), rows in project.provenance().group_by("pid"):
+        assert project.lookup(pid)["fields"] == rows.drop("pid").rows_by_key("field", named=True, unique=True)
