@@ -51,7 +51,7 @@ def marked(rows: int, places: pl.Series) -> pl.Series:
 
 def among(column: str, values: pl.Series) -> pl.Expr:
     """Test whether a column's value is one of these."""
-    # Polars' Parquet reader would hash the values of a bare `is_in` again for each row group.
+    # Polars' Parquet reader would hash the values of a bare `is_in` again for each row group. `coalesce` hides it.
     return (pl.col(column) if len(values) < MANY_VALUES else pl.coalesce(column, column)).is_in(values.implode())
 
 

@@ -75,8 +75,8 @@ class Scorer:
     ) -> tuple[pl.Series, pl.DataFrame]:
         """Return the records whose nearest neighbours may have changed, and the pairs of neighbours with one of them.
 
-        `former` has the features that the `edited` records had. Pairs that the others seek are left out, unless they
-        are among the (src, dst) `matches`.
+        `former` has the features that the `edited` records had. Any other record has the neighbours and scores that it
+        had, so it asks again only to find again one of the last run's (src, dst) `matches`.
         """
         from graphres.matching.neighbours import NeighbourSearch
 

@@ -15,7 +15,15 @@ from graphres.matching import custom
 from graphres.matching.conflicts import conflict_tests, possible_conflicts, wording_of
 from graphres.matching.features import EACH, feature_columns, part
 from graphres.matching.kinds import SET_KINDS, TEXT_KINDS, TEXT_STEPS, different, title_of
-from graphres.matching.levels import Pair, compare_words, is_slip_in_text, level, may_be_alike_emails, words_in_shorter
+from graphres.matching.levels import (
+    Pair,
+    are_equally_long,
+    compare_words,
+    is_slip_in_text,
+    level,
+    may_be_alike_emails,
+    words_in_shorter,
+)
 from graphres.model.matching import MatchField
 from graphres.normalise.names import sound
 
@@ -186,7 +194,8 @@ class Records:
             places = np.flatnonzero(into.containment > 0.1)
             into.title_words[places] = _evaluated(both, places, words_in_shorter(mine, theirs))
             if not title.equivalents:  # which the vectors do not know
-                places = places[may_differ_slightly(self.vectors[title.name], a[places], b[places])]
+                may_be_respaced = _evaluated(both, places, are_equally_long(mine, theirs))
+                places = places[may_be_respaced | may_differ_slightly(self.vectors[title.name], a[places], b[places])]
             for found in both.select(mine, theirs)[places].select(**compare_words(mine, theirs)):
                 getattr(into, found.name)[places] = found.fill_null(False).to_numpy()
 

@@ -21,6 +21,7 @@ from graphres.core.scalar import (
     least,
     parse_each,
     shared_words,
+    where,
 )
 from graphres.matching.features import GENERATION, NAMES, SEX, part
 from graphres.matching.kinds import NAME_KINDS, different
@@ -178,4 +179,4 @@ def _are_worded_alike(title: Pair[LazyValues]) -> LazyValues:
 def wording_of(titles: EagerValues) -> EagerValues:
     """Return a title's distinct words without its numbers, in alphabetical order and with no spaces."""
     plain = titles.fill_null("").str.replace_all(r"\d+| [ivx]+\b", "")
-    return parse_each(lambda text: "".join(sorted(set(text.split(" ")))), plain)
+    return where(~titles.is_null(), parse_each(lambda text: "".join(sorted(set(text.split(" ")))), plain))

@@ -147,6 +147,12 @@ def compare_words(a: pl.Expr, b: pl.Expr) -> dict[str, pl.Expr]:
     }
 
 
+def are_equally_long(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Test for titles with as many characters, spaces aside."""
+    mine, theirs = (title.str.len_bytes() - title.str.count_matches(" ", literal=True) for title in (a, b))
+    return (mine == theirs).fill_null(False)
+
+
 def words_in_shorter(a: pl.Expr, b: pl.Expr) -> pl.Expr:
     """Count the words of the shorter of two titles."""
     return (least(*(title.str.count_matches(" ", literal=True) for title in (a, b))) + 1).fill_null(0)

@@ -85,27 +85,7 @@ class _Blocked(NamedTuple):
 
 def score_pairs(run: Run, kind: RecordType, change: FeatureChange, links: Dataset) -> Scored:
     """Score the pairs that blocking finds, and then those that the graph would otherwise join unseen."""
-    unsettled = VidSet(run.last.table(schema.UNSETTLED)["vid"])
-    edited = focus = change.edited + unsettled
-    blocks, moves = run.each(_send_blocks, kind, change)
-    # Among few records, all pairs are compared. Around many changes, or an erasure, all neighbours are sought again.
-    is_few = min(kind.rows, kind.rows - change.growth) < blocking.ALL_PAIRS_BELOW
-    is_widespread = unsettled or change.arrived.height + change.left.height > MOST_SEARCHED_AROUND * kind.rows
-    if edited and (is_few or (kind.model.neighbours and is_widespread)):
-        focus = EVERYONE
-    blocked = run.each(_pair_within_blocks, kind, blocks, moves, focus)
-    paired_around = focus
-    if blocked.crossed and not edited.is_everyone:
-        edited, focus = edited + blocked.crossed, focus + blocked.crossed
-    by_text = NO_ROWS
-    if focus and (is_few or kind.model.neighbours):
-        former = run.executor.collect(change.left if focus.vids is not None else NO_ROWS)
-        by_text, focus = run.each(_pair_by_text, kind, run.draft, run.before, focus, former)
-    if focus is not paired_around and not paired_around.is_everyone:
-        blocked = run.each(_pair_within_blocks, kind, blocks, moves, focus)
-    del blocks
-    candidates = blocked.pairs + by_text
-
+    candidates, blocked, edited, focus = _find_candidates(run, kind, change)
     watched = enumerate(watched_fields(kind.model))
     placeholders = {
         one.column: placeholder_hashes(one, blocked.over_cap[at]["block"])
@@ -141,6 +121,30 @@ def score_weakly_joined(run: Run, comparison: Comparison, pairs: Dataset) -> Dat
     """Return (src, dst, score) for those of these pairs that a weak identifier must not join."""
     comparison = comparison._replace(is_weakly_joined=True)
     return run.each(_write_weak_scores, comparison, _score(run, comparison, pairs, NO_ROWS)[0])
+
+
+def _find_candidates(run: Run, kind: RecordType, change: FeatureChange) -> tuple[Dataset, _Blocked, VidSet, VidSet]:
+    """Return the pairs that blocks and nearest neighbours give, and what else the blocks showed.
+
+    Also return the `edited` records, whose stored scores no longer hold; and the `focus`, whose pairs were sought.
+    """
+    unsettled = VidSet(run.last.table(schema.UNSETTLED)["vid"])
+    edited, (blocks, moves) = change.edited + unsettled, run.each(_send_blocks, kind, change)
+    # Among few records, all pairs are compared. Around many changes, or an erasure, all neighbours are sought again.
+    is_few = min(kind.rows, kind.rows - change.growth) < blocking.ALL_PAIRS_BELOW
+    is_widespread = unsettled or change.arrived.height + change.left.height > MOST_SEARCHED_AROUND * kind.rows
+    focus = EVERYONE if edited and (is_few or (kind.model.neighbours and is_widespread)) else edited
+    blocked, has_focus_grown = run.each(_pair_within_blocks, kind, blocks, moves, focus), False
+    if blocked.crossed and not edited.is_everyone:
+        edited, focus, has_focus_grown = edited + blocked.crossed, focus + blocked.crossed, not focus.is_everyone
+    by_text = NO_ROWS
+    if focus and (is_few or kind.model.neighbours):
+        has_focus_grown |= not focus.is_everyone
+        former = run.executor.collect(NO_ROWS if focus.is_everyone else change.left)
+        by_text, focus = run.each(_pair_by_text, kind, run.draft, run.before, focus, former)
+    if has_focus_grown:
+        blocked = run.each(_pair_within_blocks, kind, blocks, moves, focus)
+    return blocked.pairs + by_text, blocked, edited, focus
 
 
 def _blocks_of(model: TypeModel, features: pl.DataFrame) -> list[pl.DataFrame]:
@@ -190,22 +194,22 @@ def _pair_within_blocks(
 
 
 def _pair_by_text(
-    task: Task, kind: RecordType, whole: Tables, before: Tables, edited: VidSet, former: pl.DataFrame
+    task: Task, kind: RecordType, whole: Tables, before: Tables, focus: VidSet, former: pl.DataFrame
 ) -> tuple[Dataset, VidSet]:
     """Pair this partition's records with their nearest in text, or with all others if there are few.
 
-    Unless everyone is `edited`, only those that the edits can affect are paired. Also return those. It needs the text
-    of every record, in whichever partition, and the `former` features of the edited ones.
+    Only the records in `focus`, and those whose neighbours they can affect, are paired. Also return them all. It needs
+    the text of every record, in whichever partition, and the `former` features of the edited ones.
     """
     texts = [field for field in kind.model.fields if field.name in kind.model.neighbours]
     columns = ["vid", "source", *(field.column for field in texts)]
     features = whole.scan(kind.features).select(columns).sort("vid").collect()  # ties among neighbours go by row
     scorer = Scorer(kind.model.model_copy(update={"fields": texts, "rules": []}), features, kind.duplicate_free)
-    if edited.vids is None:
+    if focus.vids is None:
         return task.send(scorer.candidates(features.filter(task.owns("vid"))["vid"]), "src"), EVERYONE
     matches = before.scan(schema.scores(kind.name)).filter("found").select(ENDS).collect()
-    affected, pairs = scorer.candidates_near(edited.vids, former.select(columns), matches)
-    return task.keep(pairs.filter(task.owns("src"))), task.vid_set(affected)
+    affected, pairs = scorer.candidates_near(focus.vids, former.select(columns), matches)
+    return task.keep(pairs.filter(task.owns("src"))), VidSet(affected.to_frame("vid").filter(task.owns("vid"))["vid"])
 
 
 def _score(run: Run, comparison: Comparison, pairs: Dataset, exclude: Dataset) -> tuple[Dataset, int, float]:

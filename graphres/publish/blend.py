@@ -18,6 +18,7 @@ from graphres.core import plugins
 from graphres.core.frames import among, in_parallel
 from graphres.ledger import Ledger
 from graphres.model.schema import stored
+from graphres.normalise.address_parts import is_address
 from graphres.normalise.cells import listed
 from graphres.normalise.placeholders import is_filler
 from graphres.publish.unfit import UnfitValues
@@ -75,9 +76,14 @@ class Blender:
                 chosen = chosen.with_columns(value=pl.Series(lists, dtype=pl.String))
             yield field, chosen
 
-    @property
-    def can_trace(self) -> bool:
-        """Whether every field's rule takes, of the offers of one value, the first."""
+    def can_trace(self, records: Mapping[str, pl.DataFrame]) -> bool:
+        """Test whether every field takes, of these records' offers of one value, the first.
+
+        The part of an address may be unfit in one record and not in another.
+        """
+        has_address = any(is_address(self.config, kind) for kind, _ in self.unfit.identifiers.values())
+        if has_address and sum(rows.height for rows in records.values()) > 1:
+            return False
         return all(one.blend in ("most_frequent", "longest", "priority") for one in self.config.fields.values())
 
     def traced(self, golden: Mapping[str, Any], records: Mapping[str, pl.DataFrame]) -> dict[str, dict[str, Any]]:

@@ -201,7 +201,7 @@ def _entity(ledger: Ledger, found: Location) -> dict[str, Any]:
 def _golden_fields(ledger: Ledger, members: pl.DataFrame, found: Location) -> dict[str, dict[str, Any]]:
     """Return each golden `value`, with the `source` and `id` that it came from."""
     blender, records = Blender.of(ledger), records_of(ledger, members, found.writes)
-    if members.height and not found.writes and blender.can_trace:
+    if members.height and not found.writes and blender.can_trace(records):
         fields = blender.traced(ledger.find(schema.ENTITIES, "pid", [found.pid]).row(0, named=True), records)
     else:
         chosen = blender.golden_values({name: rows.with_columns(label=0) for name, rows in records.items()})

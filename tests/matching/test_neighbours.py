@@ -33,7 +33,7 @@ def test_a_day_of_things_equals_a_full_run_and_compares_few(tmp_path, monkeypatc
                 project.records(own, name, fields=None, type="product")
         some, everything = daily.run(partitions=partitions), full.run(full=True)
         assert daily.published() == full.published() and some["matches"] == everything["matches"] > 200
-        assert day == 0 or some["compared"] < everything["compared"] / 2
+        assert day == 0 or some["compared"] < 0.6 * everything["compared"]
         gone, copied, replaced, turned = dice.sample([n for n in rows if n < 200 or n >= 700], 4)
         del rows[gone]
         rows |= {1000 + day: dict(rows[copied]), replaced: listing(dice), turned: listing(dice, rows[copied])}

@@ -142,7 +142,10 @@ def firmly_linked(seeds: list[Member], edges_of: Callable[[Member], list[Edge]])
 
 
 def _cluster(members: list[Member], edges: list[Edge]) -> dict[Key, Cluster]:
-    """Return each member's cluster. The rounds, and their ties, are those of the queries cluster/choose and merge."""
+    """Return each member's cluster. The rounds, and their ties, are those of the queries cluster/choose and merge.
+
+    Its few members need too few rounds for merits to count in coarser steps.
+    """
     against = [edge for edge in edges if edge.tier < 0]
     is_mixed = len({member.traits.type for member in members} - {""}) > 1
     clusters = {
