@@ -11,6 +11,7 @@ from graphres.ledger.decisions import Decision, read_decisions
 from graphres.ledger.journal import Journal
 from graphres.ledger.ledger import Ledger
 from graphres.model.journal import WRITES, Entry, Key
+from graphres.model.keys import digest_of
 from graphres.model.manifest import Manifest
 from graphres.normalise.spreadsheets import GUARDS, unguarded
 
@@ -71,6 +72,13 @@ class Inbox:
     def in_force(self, *actions: str) -> list[Decision]:
         """Return the decisions with these actions that have not been undone."""
         return [decision for decision in self.decisions if decision.action in actions and not decision.undone]
+
+
+def named_digests(decisions: Iterable[Decision], labels: pl.DataFrame) -> pl.Series:
+    """Return the digests of the members that these decisions and labels name."""
+    keys = [key for decision in decisions for key in decision.members]
+    keys += [key for end in "ab" for key in labels.select(f"{end}_source", f"{end}_id").rows()]
+    return pl.Series([*map(digest_of, keys)], dtype=pl.Binary)
 
 
 def add_label(journal: Journal, a: Key, b: Key, same: bool | None, decision: int | None = None) -> None:

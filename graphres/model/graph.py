@@ -46,6 +46,7 @@ NO_PAIRS = pl.DataFrame(schema=EDGE)
 REF = pl.format("{}:{}", "source", "id").alias("ref")  # what users call a member
 # An anchor stands for its entity from run to run: a record, or an identifier that has a limit.
 IS_ANCHOR = (pl.col("kind") == "record") | (pl.col("limit") > 0)
+IS_FIRM = pl.col("role") != "weak"  # a record or a strong identifier
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from graphres.core.frames import among
 from graphres.ledger import Draft, Inbox, Ledger
 from graphres.ledger.opt_outs import OPT_OUTS, OptOuts
 from graphres.model import schema
-from graphres.model.graph import ANSWERS, LONG_AGO, UNDATED
+from graphres.model.graph import ANSWERS, IS_FIRM, LONG_AGO, UNDATED
 from graphres.model.keys import MEMBER_KEY, digest_of
 from graphres.pipeline.task import Task
 from graphres.sources.answers import RecordAnswers, latest_answers, written_answers
@@ -102,7 +102,7 @@ def with_inherited_opt_outs(
     `absent` has the departed members' own OPT_OUTS. Also return those of the heirs that have departed too.
     """
     departed = departed.drop("said_no").join(absent.group_by("digest").agg(_NO.max()), on="digest", how="left")
-    columns, is_placed, is_firm = ["pid", "said_no"], pl.col("leader").is_not_null(), pl.col("role") != "weak"
+    columns, is_placed = ["pid", "said_no"], pl.col("leader").is_not_null()
     left = pl.concat([departed.select(columns), members.select(*columns, "leader").filter(~is_placed).select(columns)])
     legacies = left.drop_nulls().group_by("pid").agg(inherited=_NO.max())
     if legacies.is_empty():
@@ -112,9 +112,9 @@ def with_inherited_opt_outs(
         rows = rows.join(legacies, on="pid", how="left", maintain_order="left")
         return rows.with_columns(said_no=pl.max_horizontal(_NO, pl.when(is_heir).then("inherited"))).drop("inherited")
 
-    has_firm_heir = among("pid", members.filter(is_placed, is_firm, among("pid", legacies["pid"]))["pid"])
-    departed_heirs = inheriting(departed, is_firm).drop_nulls("said_no").select(*OPT_OUTS)
-    return inheriting(members, is_placed & (is_firm | ~has_firm_heir)), departed_heirs
+    has_firm_heir = among("pid", members.filter(is_placed, IS_FIRM, among("pid", legacies["pid"]))["pid"])
+    departed_heirs = inheriting(departed, IS_FIRM).drop_nulls("said_no").select(*OPT_OUTS)
+    return inheriting(members, is_placed & (IS_FIRM | ~has_firm_heir)), departed_heirs
 
 
 def with_todays_opt_outs(last: Ledger, draft: Draft, members: pl.DataFrame) -> pl.DataFrame:

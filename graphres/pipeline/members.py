@@ -8,10 +8,11 @@ from graphres.config import MatchesSource, RecordsSource
 from graphres.core.frames import among
 from graphres.executors import Dataset
 from graphres.ledger import Inbox
+from graphres.ledger.inbox import named_digests
 from graphres.ledger.opt_outs import OPT_OUTS
 from graphres.model import schema
 from graphres.model.graph import MATCHES
-from graphres.model.keys import MEMBER_KEY, NATURAL_VID, digest_of, displaced
+from graphres.model.keys import MEMBER_KEY, NATURAL_VID, displaced
 from graphres.model.schema import stored_column
 from graphres.pipeline.consent import ConsentState, with_answers
 from graphres.pipeline.rejected import send_rejected
@@ -54,9 +55,7 @@ def link_members(
     run: Run, mentions: Mentions, inbox: Inbox, consent: ConsentState | None, successors: pl.DataFrame
 ) -> Members:
     """Give each member its vid and its answer on consent, and join them up."""
-    keys = [key for decision in inbox.decisions for key in decision.members]
-    keys += [key for end in "ab" for key in inbox.labels.select(f"{end}_source", f"{end}_id").rows()]
-    wanted = pl.Series([*map(digest_of, keys)], dtype=pl.Binary)
+    wanted = named_digests(inbox.decisions, inbox.labels)
     rows, remote_records, counts, named, (moved, were_moved), opt_outs = run.each(
         _settle_members, mentions, wanted, consent, successors if consent else successors.clear()
     )

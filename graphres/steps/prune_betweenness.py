@@ -4,7 +4,7 @@ import polars as pl
 
 from graphres.core.frames import among, both_ways
 from graphres.model import tiers
-from graphres.model.graph import ENDS
+from graphres.model.graph import ENDS, IS_FIRM
 from graphres.steps.job import Job, constants
 
 RADIUS = 4  # paths of up to this many hops count: cookie, email, bridge, email, cookie
@@ -77,7 +77,7 @@ def _candidates(suspects: pl.DataFrame, spokes: pl.DataFrame) -> pl.DataFrame:
     neighbour. Where limits keep all its neighbours apart anyway, a shared identifier is left to go to its main user.
     So is an end of a must-link, and one whose component is too small for it to score BRANCH.
     """
-    firm = suspects.filter(pl.col("role") != "weak")
+    firm = suspects.filter(IS_FIRM)
     protected = spokes.filter(among("dst", firm.filter(pl.col("limit") > 0, role="strong")["vid"]))["src"]
     loose = firm.filter(~among("vid", protected), limit=0)["vid"]
     weak = suspects.filter(role="weak").select("size", src="vid")

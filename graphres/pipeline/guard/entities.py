@@ -10,10 +10,9 @@ import polars as pl
 
 from graphres.core.frames import among
 from graphres.model import schema
-from graphres.model.graph import IS_ANCHOR
+from graphres.model.graph import IS_ANCHOR, IS_FIRM
 from graphres.pipeline.task import Run
 
-_IS_FIRM = pl.col("role") != "weak"  # a record or a strong identifier
 _COLUMNS = ("vid", "digest", "kind", "source", "role", "limit", "pid")
 
 
@@ -45,13 +44,13 @@ class EntityChanges:
             [spells, changes.filter(pl.col("change").is_in(["merged", "retired"])), anchored.select(pl.len())]
         )
         if count.item() < run.config.guard.min_entities:
-            firm, is_anchor = run.before.scan(schema.MEMBERS).filter(_IS_FIRM), _IS_FIRM
+            firm, is_anchor = run.before.scan(schema.MEMBERS).filter(IS_FIRM), IS_FIRM
             count = firm.select(pl.col("pid").drop_nulls().n_unique()).collect()
         involved = pl.concat([left["pid"], ended["into"]]).drop_nulls().unique()
         members = run.before.scan(schema.MEMBERS).select(_COLUMNS).filter(among("pid", involved)).collect()
         anchors, merges = members.filter(is_anchor), ended.filter(change="merged").drop("change")
 
-        moved = members.filter(_IS_FIRM | is_anchor, among("pid", anchors["pid"]), among("digest", left["digest"]))
+        moved = members.filter(IS_FIRM | is_anchor, among("pid", anchors["pid"]), among("digest", left["digest"]))
         placed = run.draft.scan(schema.MEMBERS).select("vid", into="pid").filter(among("vid", moved["vid"]))
         moved = moved.join(placed.collect(), on="vid")
         takers = anchored.filter(among("pid", moved.filter(~is_anchor)["into"])).select("pid").collect()["pid"]
@@ -62,7 +61,7 @@ class EntityChanges:
             _merges_of_like_anchors(merges, anchors),
             parts.join(merges, on=["pid", "into"], how="anti"),
             retired.agg(had_record=(pl.col("kind") == "record").any()),
-            merges.filter(among("pid", members.filter(_IS_FIRM)["pid"])),
+            merges.filter(among("pid", members.filter(IS_FIRM)["pid"])),
             members,
         )
 
@@ -87,8 +86,8 @@ def _merges_of_like_anchors(merges: pl.DataFrame, anchors: pl.DataFrame) -> pl.D
 
 def growth_of_largest(run: Run, pid: str) -> tuple[int, int]:
     """Return how many records and strong identifiers an entity would have, and the most that any had."""
-    now = run.draft.scan(schema.MEMBERS).filter(_IS_FIRM, pid=pid).select(pl.len())
-    sizes = run.before.scan(schema.MEMBERS).filter(_IS_FIRM).drop_nulls("pid").group_by("pid").len()
+    now = run.draft.scan(schema.MEMBERS).filter(IS_FIRM, pid=pid).select(pl.len())
+    sizes = run.before.scan(schema.MEMBERS).filter(IS_FIRM).drop_nulls("pid").group_by("pid").len()
     return now.collect().item(), sizes.select(pl.col("len").max()).collect(engine="streaming").item()
 
 
@@ -110,9 +109,7 @@ class ConsentChanges:
         before, now = (tables.scan(schema.MEMBERS).drop_nulls("pid") for tables in (run.before, run.draft))
         refusing = before.filter(consent=False).select("digest", "pid", "role").collect()
         is_still_out = pl.col("consent").eq_missing(False)
-        lost = (
-            now.filter(among("digest", refusing.filter(_IS_FIRM)["digest"]), ~is_still_out).select("digest").collect()
-        )
+        lost = now.filter(among("digest", refusing.filter(IS_FIRM)["digest"]), ~is_still_out).select("digest").collect()
         were_out = among("digest", refusing["digest"]) | among("pid", refusing["pid"])
         waiting = now.filter(consent=False).group_by("pid").agg(were_out=were_out.any()).filter(~pl.col("were_out"))
         is_yes = pl.col("consent").fill_null(False)
@@ -123,7 +120,7 @@ class ConsentChanges:
         turned = known.join(are, on="pid").filter(pl.col("consent") != pl.col("consent_right"))
         return cls(
             int(were["consent"].sum()),
-            refusing.filter(_IS_FIRM)["pid"].n_unique(),
+            refusing.filter(IS_FIRM)["pid"].n_unique(),
             refusing.join(lost, on="digest")["pid"].unique(),
             waiting.select(pl.len()).collect().item(),
             turned.filter(~is_yes)["pid"],

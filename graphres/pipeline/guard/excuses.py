@@ -7,9 +7,9 @@ import polars as pl
 
 from graphres.config import LinksSource, MatchesSource
 from graphres.core.frames import among
+from graphres.ledger.inbox import named_digests
 from graphres.model import schema
 from graphres.model.graph import ENDS
-from graphres.model.keys import digest_of
 from graphres.pipeline.guard.entities import EntityChanges
 from graphres.pipeline.inputs import Inputs
 from graphres.pipeline.task import Run
@@ -23,9 +23,7 @@ def without_decided(run: Run, inputs: Inputs, changes: EntityChanges) -> EntityC
     since, inbox = run.last.manifest.records_upto, inputs.inbox
     decisions = [one for one in inbox.decisions if (one.undone["number"] if one.undone else one.number) > since]
     labels = inbox.labels.filter(pl.col("position") > since)
-    keys = [key for one in decisions for key in one.members]
-    keys += [key for end in "ab" for key in labels.select(f"{end}_source", f"{end}_id").rows()]
-    named = changes.members.filter(among("digest", pl.Series([*map(digest_of, keys)], dtype=pl.Binary)))["pid"]
+    named = changes.members.filter(among("digest", named_digests(decisions, labels)))["pid"]
     pids = pl.concat(
         [named, pl.Series([pid for one in decisions for pid in (one.pid, one.former) if pid], dtype=pl.String)]
     )
